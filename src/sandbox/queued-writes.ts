@@ -13,10 +13,12 @@ export function withQueuedWrites(channel: Duplex): Duplex {
   let writes = 0;
   const queued = new Duplex({
     read: () => void channel.resume(),
-    write(chunk, _, done) {
-      if (channel.writableLength > mostQueuedBytes || writes > mostQueuedWrites) return void channel.write(chunk, done);
+    // HTTP/2 hands over each frame's header and payload apart, and reuses their memory. One copy makes them one system call.
+    writev(pieces, done) {
+      const bytes = Buffer.concat(pieces.map(({ chunk }) => chunk));
+      if (channel.writableLength > mostQueuedBytes || writes > mostQueuedWrites) return void channel.write(bytes, done);
       writes++;
-      channel.write(Buffer.from(chunk), () => writes--);
+      channel.write(bytes, () => writes--);
       done();
     },
     final: (done) => void channel.end(done),
