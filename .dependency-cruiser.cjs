@@ -6,7 +6,7 @@ const layers = [
   ["projects", "previews", "storage"],
   ["tasks"],
   ["bases"],
-  ["steps", "services", "checkpoints", "sync"],
+  ["steps", "services", "sync"],
   ["operations", "secrets", "usage"],
   ["providers"],
   ["sandbox"],

@@ -1,7 +1,7 @@
 // One bundle holds several programs, and each runs only its own modules.
 const programs: Record<string, () => Promise<unknown>> = {
   agent: () => import("./main.ts"),
-  pty: () => import("./pty.ts").then(({ holdPty }) => holdPty()),
+  pty: () => import("./terminal/pty.ts").then(({ holdPty }) => holdPty()),
   bridge: () => import("./bridge.ts").then(({ bridge }) => bridge()),
 };
 

@@ -6,7 +6,7 @@ import { withDeadline } from "../protocol/deadline.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Call } from "./call.ts";
 import { currentMasker } from "./environment.ts";
-import { firstCharacters, isBinary } from "./files.ts";
+import { firstCharacters, isBinary } from "./files/read.ts";
 import { awaitFileCalls } from "./freshness/file-calls.ts";
 
 /** A server may listen on either, whatever the sandbox's hosts file says. */

@@ -1,8 +1,8 @@
 import { agentVariables, layout } from "../protocol/layout.ts";
-import { engineReady } from "./engine.ts";
+import { preparePipes } from "./commands/pipes.ts";
+import { engineReady } from "./engine/engine.ts";
 import { onImage } from "./environment.ts";
 import { makeLayout } from "./image-layout.ts";
-import { preparePipes } from "./pipes.ts";
 import { serve } from "./server.ts";
 
 process.title = "basefork-agent";

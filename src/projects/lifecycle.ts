@@ -9,7 +9,7 @@ import { holdTask } from "../tasks/held-task.ts";
 import { templateScope } from "../tasks/inputs.ts";
 import { stop } from "../tasks/lifecycle.ts";
 import { remove } from "../tasks/removal.ts";
-import { assertNothingToLose } from "../tasks/unsaved-work.ts";
+import { assertNothingToLose } from "../tasks/work/unsaved.ts";
 import type { Templates } from "./templates.ts";
 
 const keysOf = ({ store }: TaskContext, project: ProjectRow) =>

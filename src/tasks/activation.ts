@@ -8,7 +8,7 @@ import { assertAllowed } from "../secrets/delivery.ts";
 import { stopServices } from "../services/services.ts";
 import type { Binding, TaskRow } from "../store/rows.ts";
 import { Attempt, assertWithinQuotas, recordTask } from "./attempt.ts";
-import { saveBefore } from "./checkpointing.ts";
+import { saveBefore } from "./checkpoints/checkpoints.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { converge } from "./converge.ts";

@@ -1,5 +1,5 @@
 import { BaseforkError } from "../protocol/errors.ts";
-import type { Contents, TaskRow } from "../store/rows.ts";
+import type { Contents, TaskCheckpointRow, TaskRow } from "../store/rows.ts";
 import { loadWorkspace } from "../sync/workspace.ts";
 import type { TaskContext } from "./context.ts";
 
@@ -24,3 +24,7 @@ export const workspaceOf = ({ store }: TaskContext, task: TaskRow) =>
 /** The work that was last pulled or exported. */
 export const savedOf = ({ store }: TaskContext, { saved }: TaskRow) =>
   saved === null ? undefined : store.manifests.get(saved);
+
+export function contentsOf({ recipe, imageId, doneSteps, hostCommit, synced, generated }: TaskCheckpointRow): Contents {
+  return { recipe, imageId, doneSteps, hostCommit, synced, generated };
+}

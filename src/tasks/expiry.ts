@@ -5,7 +5,7 @@ import type { TaskContext } from "./context.ts";
 import { findTask, type HeldTask, holdTask } from "./held-task.ts";
 import { freeze, halt } from "./machine.ts";
 import { erase } from "./removal.ts";
-import { assertNothingToLose } from "./unsaved-work.ts";
+import { assertNothingToLose } from "./work/unsaved.ts";
 
 /** Pauses, stops and deletes the tasks that have been idle for as long as their profile's `[lifecycle]` allows. */
 export class Expiry {

@@ -11,7 +11,7 @@ import type { CheckpointRow, ProjectRow } from "../store/rows.ts";
 import { sendSource } from "../sync/send-source.ts";
 import { changedPaths, loadWorkspace, saveWorkspace, type Workspace, withPaths } from "../sync/workspace.ts";
 import type { Attempt } from "./attempt.ts";
-import { saveBefore } from "./checkpointing.ts";
+import { saveBefore } from "./checkpoints/checkpoints.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext } from "./context.ts";
 import { converge } from "./converge.ts";
@@ -21,7 +21,7 @@ import { bootShowing, halt } from "./machine.ts";
 import { replaceSandbox } from "./replace-sandbox.ts";
 import type { Mould, SpareSandbox } from "./spares/spare.ts";
 import { sendChanges } from "./sync-task.ts";
-import { collectWork, newSpool } from "./work.ts";
+import { collectWork, newSpool } from "./work/work.ts";
 
 /** Work to put back on top of a new fork's source. */
 interface Carried {

@@ -1,7 +1,7 @@
 import type { Operation } from "../operations/operation.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { type HeldTask, holdTask, requireTask, taskResource } from "./held-task.ts";
-import { assertNothingToLose } from "./unsaved-work.ts";
+import { assertNothingToLose } from "./work/unsaved.ts";
 
 /** Works from every state. Without `force`, it refuses a task that holds source changes which exist nowhere else. */
 export function remove(context: TaskContext, key: TaskKey, { force }: { force?: boolean }, operation: Operation) {

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { closeSync, ftruncateSync, openSync, readFileSync, writeFileSync } from "node:fs";
 import { type AddressInfo, connect, createServer } from "node:net";
 import type { ContainerPort } from "../../protocol/calls.ts";
+import { type ContainerRecord, inspectContainer } from "../engine/api.ts";
 import { listeningSockets, listProcesses, socketsOf, withDescendants } from "../processes.ts";
-import { type ContainerRecord, inspectContainer } from "./api.ts";
 
 const hostsPath = "/etc/hosts";
 const hostsMark = "# Compose";

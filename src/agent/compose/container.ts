@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, ServiceStatus } from "../../protocol/calls.ts";
 import { withDeadline } from "../../protocol/deadline.ts";
+import { ask, type ContainerRecord, inspectContainer, open, withoutHeaders } from "../engine/api.ts";
 import { currentMasker } from "../environment.ts";
 import { watchLimits } from "../limits.ts";
 import { appendLog } from "../logs.ts";
 import { portsOf, publishNames } from "./addresses.ts";
-import { ask, type ContainerRecord, inspectContainer, open, withoutHeaders } from "./api.ts";
 import { stopContainer } from "./stop.ts";
 
 /** Many stacks count on `restart:` while they come up, so only a container that keeps dying has failed. */

@@ -1,9 +1,9 @@
 import type { Reply, Requests } from "../../protocol/calls.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import type { Call } from "../call.ts";
-import { engineReady } from "../engine.ts";
+import { ask, containersWith, inspectContainer } from "../engine/api.ts";
+import { engineReady } from "../engine/engine.ts";
 import { publishNames } from "./addresses.ts";
-import { ask, containersWith, inspectContainer } from "./api.ts";
 import { Container } from "./container.ts";
 import { capture, currentStack, type Stack } from "./stack.ts";
 import { makeVolumes, removeOldMirrors } from "./volumes.ts";

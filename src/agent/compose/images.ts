@@ -6,9 +6,9 @@ import { BaseforkError } from "../../protocol/errors.ts";
 import { layout } from "../../protocol/layout.ts";
 import { contentHash } from "../../protocol/manifest.ts";
 import { type Call, wholeUpload } from "../call.ts";
-import { exec } from "../command.ts";
-import { engineReady } from "../engine.ts";
-import { inspectImage, open } from "./api.ts";
+import { exec } from "../commands/exec.ts";
+import { inspectImage, open } from "../engine/api.ts";
+import { engineReady } from "../engine/engine.ts";
 import { currentStack, imagesChanged, type Stack } from "./stack.ts";
 import { makeVolumes } from "./volumes.ts";
 

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import type { CommandSpec } from "../../protocol/calls.ts";
-import { engineReady } from "../engine.ts";
+import { jobVariable } from "../commands/job.ts";
+import { inspectContainer } from "../engine/api.ts";
+import { engineReady } from "../engine/engine.ts";
 import { composeConfiguration } from "../environment.ts";
-import { jobVariable } from "../job.ts";
-import { inspectContainer } from "./api.ts";
 import { containers } from "./containers.ts";
 import { currentStack } from "./stack.ts";
 import { makeVolumes } from "./volumes.ts";

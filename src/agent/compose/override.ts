@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { droppedLimits } from "../../protocol/compose.ts";
 import { contentHash } from "../../protocol/manifest.ts";
-import type { ImageRecord } from "./api.ts";
+import type { ImageRecord } from "../engine/api.ts";
 
 /** The files that take the place of secrets and configs, by their names. */
 export type SecretFiles = Record<"secrets" | "configs", Record<string, string>>;

@@ -4,10 +4,10 @@ import type { CommandSpec } from "../../protocol/calls.ts";
 import type { ComposeProject } from "../../protocol/compose.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { layout } from "../../protocol/layout.ts";
-import { engineReady } from "../engine.ts";
+import { Job } from "../commands/job.ts";
+import { type ImageRecord, inspectImage } from "../engine/api.ts";
+import { engineReady } from "../engine/engine.ts";
 import { composeConfiguration, currentMasker, grantedSecrets, taskVariables } from "../environment.ts";
-import { Job } from "../job.ts";
-import { type ImageRecord, inspectImage } from "./api.ts";
 import { type Model, type NamedVolume, namedVolumes, overrideText } from "./override.ts";
 import { writeSecretFiles } from "./secret-files.ts";
 

@@ -1,7 +1,7 @@
 import { constants } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ask, inspectContainer } from "../engine/api.ts";
 import { awaitsSignal, listProcesses, signalProcess } from "../processes.ts";
-import { ask, inspectContainer } from "./api.ts";
 
 /** Docker's own default, and the most that a service may ask for. */
 const graceSeconds = 10;

@@ -1,4 +1,4 @@
-import { ask, filters } from "./api.ts";
+import { ask, filters } from "../engine/api.ts";
 import type { Stack } from "./stack.ts";
 
 const mirrorLabel = "basefork.mirrors-image";

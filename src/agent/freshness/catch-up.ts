@@ -1,5 +1,5 @@
 import { type Watchers, watcherLagMs } from "../../protocol/calls.ts";
-import { stopService } from "../supervisor.ts";
+import { stopService } from "../services/supervisor.ts";
 import { type DevServer, findDevServers } from "./dev-server.ts";
 import { changesRoutes, confirmNext, nextSentinel } from "./next.ts";
 import { takeStandingSentinel } from "./priming.ts";

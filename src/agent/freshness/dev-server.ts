@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { hasErrno } from "../../protocol/errors.ts";
 import { layout } from "../../protocol/layout.ts";
 import { folderOf } from "../private-proc.ts";
-import { listenersOf } from "../supervisor.ts";
+import { listenersOf } from "../services/supervisor.ts";
 
 /** A dev server whose file watcher can be shown to have caught up. */
 export interface DevServer {

@@ -1,8 +1,8 @@
 import { watcherLagMs } from "../../protocol/calls.ts";
 import { layout } from "../../protocol/layout.ts";
 import { displayPath, type RawPath } from "../../protocol/manifest.ts";
-import { commit } from "../commit.ts";
-import { WorkspaceTree } from "../workspace-tree.ts";
+import { commit } from "../workspace/commit.ts";
+import { WorkspaceTree } from "../workspace/tree.ts";
 import { hasCaughtUp } from "./catch-up.ts";
 import { findDevServers } from "./dev-server.ts";
 import type { Changes } from "./restart-rules.ts";

@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { dirname } from "node:path";
 import { layout } from "../../protocol/layout.ts";
 import { unlessGone } from "../../protocol/walk.ts";
-import { sentinelMark } from "../sentinel-mark.ts";
+import { sentinelMark } from "./sentinel-mark.ts";
 
 /** Where a sentinel's file goes, what it holds, the address that serves it, and all that it leaves on disk. */
 export interface SentinelPlan {
