@@ -18,7 +18,7 @@ async function workspace() {
   };
   for (const [name, target] of Object.entries(links)) symlinkSync(target, at(name));
   vi.resetModules();
-  vi.doMock("../protocol/layout.ts", () => ({ layout: { workspace: root } }));
+  vi.doMock("../../protocol/layout.ts", () => ({ layout: { workspace: root } }));
   const { locate } = await import("./paths.ts");
   return { root, resolveInside: (path) => join(root, locate(path).inside) };
 }
