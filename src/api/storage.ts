@@ -43,6 +43,8 @@ export const gcRequest = z.strictObject({
   dryRun: z.boolean().optional(),
   /** Also deletes what a provider holds for this home that no record names. */
   orphans: z.boolean().optional(),
+  /** Also deletes old automatic checkpoints with changes that were never pulled or exported. */
+  force: z.boolean().optional(),
 });
 
 const garbage = z.object({

@@ -181,7 +181,7 @@ export class Basefork {
     return this.#transport.json("GET", "/v1/df");
   }
 
-  /** Deletes automatic checkpoints older than seven days, and the bases, caches and toolchains that nothing uses. */
+  /** Deletes automatic checkpoints older than seven days that hold no unpulled work, and the bases, caches and toolchains that nothing uses. */
   gc({ onProgress, signal, ...request }: GcRequest & OperationOptions = {}): Promise<GcReport> {
     return this.#transport.operate("/v1/gc", request, { onProgress, signal });
   }

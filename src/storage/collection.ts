@@ -28,6 +28,7 @@ export class Collection {
   readonly isDry: boolean;
   /** What was deleted, or in a dry run would have been. */
   readonly removed: Garbage[] = [];
+  readonly warnings: GcReport["warnings"] = [];
   readonly gone = new Set<string>();
 
   constructor(context: StorageContext, survey: Survey, operation: Operation, isDry: boolean) {

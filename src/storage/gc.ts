@@ -2,7 +2,9 @@ import type { GcReport, GcRequest } from "../api/storage.ts";
 import type { Lease } from "../operations/leases.ts";
 import { Operation } from "../operations/operation.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
+import type { TaskCheckpointRow } from "../store/rows.ts";
 import { holdTask } from "../tasks/held-task.ts";
+import { reasonToKeep } from "../tasks/work/unsaved.ts";
 import { taskAccount } from "../usage/accounts.ts";
 import { dayMs } from "../usage/amounts.ts";
 import { Collection, type Garbage } from "./collection.ts";
@@ -13,7 +15,8 @@ import { removeUnusedBases } from "./unused-bases.ts";
 const automaticKeptMs = 7 * dayMs;
 
 /** Deletes what nothing needs. Of a provider that doesn't answer, nothing is deleted, not even a record. */
-export function gc(context: StorageContext, { dryRun = false, orphans = false }: GcRequest, operation: Operation) {
+export function gc(context: StorageContext, request: GcRequest, operation: Operation) {
+  const { dryRun = false, orphans = false } = request;
   return context.leases.hold("gc", "The home", operation, async (lease): Promise<GcReport> => {
     const { surveys, warnings } = await operation.step("survey", "Measuring", () =>
       operation.until(context.bases.purged().then(() => surveyAll(context))),
@@ -24,13 +27,14 @@ export function gc(context: StorageContext, { dryRun = false, orphans = false }:
       const collection = new Collection(context, survey, operation, dryRun);
       try {
         await operation.step(`gc:${name}`, `${dryRun ? "Looking through" : "Pruning"} ${name}`, () =>
-          collect(collection, lease, orphans),
+          collect(collection, lease, request),
         );
       } catch (cause) {
         const error = BaseforkError.from(cause);
         if (hasCode(error, "cancelled", "lease_lost", "internal")) throw error;
         warnings.push({ code: "gc_incomplete", message: `Pruning ${name} stopped early: ${error.message}` });
       }
+      warnings.push(...collection.warnings);
       report.removed.push(...collection.describe(collection.removed));
       if (!orphans) report.orphans.push(...collection.describe(orphansIn(collection)));
     }
@@ -39,9 +43,9 @@ export function gc(context: StorageContext, { dryRun = false, orphans = false }:
   });
 }
 
-async function collect(collection: Collection, lease: Lease, withOrphans: boolean): Promise<void> {
-  await removeOldCheckpoints(collection);
-  if (withOrphans) await collection.remove(lease, orphansIn(collection));
+async function collect(collection: Collection, lease: Lease, { orphans, force }: GcRequest): Promise<void> {
+  await removeOldCheckpoints(collection, force);
+  if (orphans) await collection.remove(lease, orphansIn(collection));
   await removeUnusedBases(collection);
   lease.check();
   const pruned = await collection.survey.provider.prune?.(collection.isDry ? { gone: collection.gone } : undefined);
@@ -52,7 +56,7 @@ async function collect(collection: Collection, lease: Lease, withOrphans: boolea
  * A task that is busy, perhaps with restoring one of them, keeps its own until the next time. So does one whose sandbox
  * is missing: they may be all that is left of it, or this may be another engine than the one that has them.
  */
-async function removeOldCheckpoints(collection: Collection): Promise<void> {
+async function removeOldCheckpoints(collection: Collection, force = false): Promise<void> {
   const { context, survey } = collection;
   const { store } = context;
   const before = context.usage.ledger.now() - automaticKeptMs;
@@ -64,12 +68,21 @@ async function removeOldCheckpoints(collection: Collection): Promise<void> {
     const project = task && store.projects.get(task.projectId);
     if (!task || project?.provider !== survey.provider.name || !present.has(task.sandboxId)) continue;
     const account = taskAccount(project, task);
-    await holdTask(context, { project, name: task.name }, new Operation("gc", { wait: false }), ({ lease }) => {
-      const rows = oldOnes({ taskId });
+    await holdTask(context, { project, name: task.name }, new Operation("gc", { wait: false }), async (held) => {
+      const rows: TaskCheckpointRow[] = [];
+      for (const row of oldOnes({ taskId })) {
+        collection.operation.signal.throwIfAborted();
+        const reason = force ? undefined : await reasonToKeep(held, row);
+        if (reason === undefined) rows.push(row);
+        else {
+          const message = `Kept checkpoint ${row.name} of ${project.name}/${task.name}, which ${reason} \`basefork restore\` returns to it, and \`gc --force\` deletes it.`;
+          collection.warnings.push({ code: "unpulled_changes", message });
+        }
+      }
       const garbage = rows.map(
         ({ id, name }): Garbage => ({ kind: "checkpoint", name, account, resources: [{ kind: "checkpoint", id }] }),
       );
-      return collection.remove(lease, garbage, () => {
+      return collection.remove(held.lease, garbage, () => {
         for (const { id } of rows) store.taskCheckpoints.delete(id);
         store.manifests.release(...rows.flatMap(({ synced, generated }) => [synced, generated]));
       });

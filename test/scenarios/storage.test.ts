@@ -90,6 +90,26 @@ test("df counts shared layers once, and gc takes only what nothing needs", async
   await project.json("project", "rm", "--force");
 });
 
+test("an old checkpoint that alone holds unpulled work is kept until --force", async () => {
+  const project = projectWith(shared, { lock: "1" }, profile(1));
+  const task = await project.up("draft");
+  await task.files.write("pulled.txt", "safe");
+  await task.pull();
+  await task.reset();
+  await task.files.write("only.txt", "precious");
+  await task.reset();
+  await task.stop();
+  await editStore("UPDATE taskCheckpoints SET createdAt = 0");
+
+  const { removed, warnings } = await shared.basefork.gc();
+  expect(namesOf(removed)).toEqual(["checkpoint before-reset-1"]);
+  expect(warnings).toEqual([
+    { code: "unpulled_changes", message: expect.stringMatching(/before-reset-2 .*: only\.txt\..*gc --force/) },
+  ]);
+  expect(namesOf((await home.json(["gc", "--force"])).removed)).toEqual(["checkpoint before-reset-2"]);
+  await project.json("project", "rm");
+});
+
 test("gc beside forks and changing bases never takes a layer in use", async () => {
   const project = projectWith(shared, { lock: "0" }, profile(1));
   const refs = ["a", "b", "c"];

@@ -35,6 +35,7 @@ export function addStorage(program: Command, invocation: Invocation): void {
     .description("Delete old automatic checkpoints, and the bases, caches and toolchains that nothing uses")
     .option("--dry-run", "say what would go, and delete nothing")
     .option("--orphans", "also delete the sandboxes and checkpoints that no record names, files and all")
+    .option("--force", "also delete old automatic checkpoints with changes that were never pulled")
     .addHelpText("after", examples("basefork gc --dry-run", "basefork gc --orphans"))
     .action(async (request) => {
       if (invocation.scope.project !== undefined) {

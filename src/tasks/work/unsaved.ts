@@ -7,7 +7,7 @@ import type { AgentClient } from "../../sandbox/agent-client.ts";
 import { runCommand } from "../../sandbox/commands.ts";
 import type { TaskCheckpointRow } from "../../store/rows.ts";
 import { unsavedWork } from "../../sync/workspace.ts";
-import { savedOf } from "../contents.ts";
+import { savedOf, workspaceOf } from "../contents.ts";
 import type { HeldTask } from "../held-task.ts";
 import { boot, freeze, whileUp } from "../machine.ts";
 import { secretsOf, survey } from "./work.ts";
@@ -53,16 +53,30 @@ async function findUnsaved(held: HeldTask, agent: AgentClient): Promise<Unsaved 
 }
 
 /** Along one way each checkpoint is only a draft of the next, so the last that still exists speaks for them all. */
+function lastOfEachWayLeft({ context, row }: HeldTask): TaskCheckpointRow[] {
+  const left = context.store.taskCheckpoints.list({ taskId: row.id }).filter((it) => it.leftBehind);
+  return [...new Map(left.map((it) => [it.leftBehind?.tip, it])).values()];
+}
+
 async function findLeftBehind(held: HeldTask, current: Manifest): Promise<Unsaved | undefined> {
-  const { taskCheckpoints } = held.context.store;
-  const lastOfEachWay = new Map(
-    taskCheckpoints.list({ taskId: held.row.id }).map((it) => [it.leftBehind?.tip ?? it.id, it]),
-  );
-  for (const checkpoint of [...lastOfEachWay.values()].reverse()) {
-    const names = checkpoint.leftBehind ? await unsavedIn(held, checkpoint, current) : [];
+  for (const checkpoint of lastOfEachWayLeft(held).reverse()) {
+    const names = await unsavedIn(held, checkpoint, current);
     if (names.length > 0) return { names, checkpoint: checkpoint.name };
   }
   return undefined;
+}
+
+/** Why deleting this checkpoint could lose work, as a sentence's end. Undefined if it can't. The task is not woken. */
+export async function reasonToKeep(held: HeldTask, checkpoint: TaskCheckpointRow): Promise<string | undefined> {
+  if (!lastOfEachWayLeft(held).some(({ id }) => id === checkpoint.id)) return undefined;
+  try {
+    const names = await unsavedIn(held, checkpoint, workspaceOf(held.context, held.row).synced);
+    return names.length > 0 ? `has changes that were never pulled or exported: ${listNames(names)}.` : undefined;
+  } catch (cause) {
+    const error = BaseforkError.from(cause);
+    if (hasCode(error, "cancelled", "lease_lost")) throw error;
+    return `could not be checked for changes. ${error.message}`;
+  }
 }
 
 /** Looks in a sandbox made for the purpose, with no service and no secret. `current` is the task's own source. */
