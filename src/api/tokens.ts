@@ -15,7 +15,7 @@ export const tokenRequest = z
     labels: labels.refine((given) => Object.keys(given).length > 0, "Give at least one label").optional(),
     /** Limits it to reading `/metrics`. */
     metrics: z.boolean().optional(),
-    /** By default 30 days. Null for never. */
+    /** By default 30 days. Null for never. A token never outlives the one that asked for it. */
     expiresInMs: lifetimeMs.nullable().optional(),
   })
   .refine(

@@ -26,13 +26,13 @@ export class Tokens {
     this.#store = store;
   }
 
-  create(request: Omit<TokenRequest, "project">, projectId: string | null): NewToken {
+  /** `parent` is the token that asks, which must have no scope. */
+  create(request: Omit<TokenRequest, "project">, projectId: string | null, parent?: TokenRow): NewToken {
     const { name = null, labels = {}, metrics = false, expiresInMs = defaultLifetimeMs } = request;
-    const expiresAt = expiresInMs === null ? null : Date.now() + expiresInMs;
-    return this.#add({ name, projectId, labels, metrics, parentId: null, expiresAt });
+    return this.#add({ name, projectId, labels, metrics }, expiresInMs ?? Infinity, parent);
   }
 
-  /** A browser's token: for a day at most, with `parent`'s scope, and never outliving it. It displaces `parent`'s oldest. */
+  /** A browser's token: for a day at most, with `parent`'s scope. It displaces `parent`'s oldest. */
   createSession(parent: TokenRow | undefined): NewToken {
     const { tokens } = this.#store;
     const sessions = tokens.list({ name: sessionName });
@@ -42,8 +42,7 @@ export class Tokens {
     this.#store.write(() => {
       for (const { id } of [...expired, ...surplus]) tokens.delete(id);
     });
-    const expiresAt = Math.min(Date.now() + sessionLifetimeMs, parent?.expiresAt ?? Infinity);
-    return this.#add({ name: sessionName, projectId, labels, metrics: false, parentId, expiresAt });
+    return this.#add({ name: sessionName, projectId, labels, metrics: false }, sessionLifetimeMs, parent);
   }
 
   /** Revokes a browser's token, given the token itself. */
@@ -75,7 +74,14 @@ export class Tokens {
     return unlessExpired(this.#store.tokens.get(id)) !== undefined;
   }
 
-  #add(terms: Omit<TokenRow, "id" | "hash" | "createdAt">): NewToken {
+  /** No token outlives the one that made it: it expires no later, and is revoked with it. */
+  #add(
+    scope: Pick<TokenRow, "name" | "projectId" | "labels" | "metrics">,
+    lifetimeMs: number,
+    parent?: TokenRow,
+  ): NewToken {
+    const end = Math.min(Date.now() + lifetimeMs, parent?.expiresAt ?? Infinity);
+    const terms = { ...scope, parentId: parent?.id ?? null, expiresAt: end === Infinity ? null : end };
     const token = `bf_${randomBytes(32).toString("base64url")}`;
     const row = { id: newId("k"), hash: hashOf(token), ...terms, createdAt: Date.now() };
     this.#store.write(() => this.#store.tokens.insert(row));

@@ -173,7 +173,7 @@ export interface TokenRow {
   labels: Labels;
   /** Whether it is for `/metrics` alone. */
   metrics: boolean;
-  /** For a dashboard's token: the one that signed it in, with which it is revoked. */
+  /** The token that made it, with which it is revoked. */
   parentId: string | null;
   expiresAt: number | null;
   createdAt: number;

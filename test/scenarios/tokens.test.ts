@@ -188,6 +188,17 @@ test("a token is stored only as a hash, and its open calls end with it", async (
   await expect(admin.tokens.create({ label: { owner: "ada" } })).rejects.toMatchObject({ code: "invalid_argument" });
 });
 
+test("no token makes one that outlives it", async () => {
+  const parent = await owner({ expiresInMs: 3_600_000 });
+  const child = await parent.client.tokens.create({ expiresInMs: null });
+  expect(child.expiresAt).toBe(parent.expiresAt);
+  const grandchild = JSON.parse((await call(child.token, "POST", "/v1/tokens", {})).text);
+  expect(grandchild.expiresAt).toBe(parent.expiresAt);
+  expect((await call(grandchild.token, "GET", "/v1/tasks")).status).toBe(200);
+  await admin.tokens.revoke(parent.id);
+  expect((await call(grandchild.token, "GET", "/v1/tasks")).status).toBe(401);
+});
+
 test("oversized, endless and deeply nested bodies are refused within bounded memory", async () => {
   const { token } = owners.bob;
   const { pid } = await admin.describeDaemon();

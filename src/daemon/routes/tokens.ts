@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { newToken, tokenInfo, tokenRequest } from "../../api/tokens.ts";
+import { tokenOf } from "../authorization.ts";
 import type { Daemon } from "../wiring.ts";
 import { type Api, jsonBody, jsonResponses } from "./route.ts";
 
@@ -14,7 +15,8 @@ export function addTokenRoutes(api: Api, { tokens, projects, admissions }: Daemo
     },
     (c) => {
       const { project, ...request } = c.req.valid("json");
-      return c.json(tokens.create(request, project === undefined ? null : projects.named(project).id));
+      const projectId = project === undefined ? null : projects.named(project).id;
+      return c.json(tokens.create(request, projectId, tokenOf(c.env.incoming)));
     },
   );
 
