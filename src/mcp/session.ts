@@ -1,4 +1,3 @@
-import { hasCode } from "../api/errors.ts";
 import type { Scope } from "../api/requests.ts";
 import type { Basefork } from "../sdk/index.ts";
 
@@ -9,14 +8,10 @@ export interface TaskName {
   project?: string;
 }
 
-const mostRemembered = 1_000;
-
 /** One caller's client, and the folder or project that its calls mean by default. */
 export class Session {
   readonly basefork: Basefork;
   readonly #scope: Scope;
-  /** A lookup runs Git, which takes longer than most calls do. */
-  readonly #found = new Map<string, Found>();
 
   constructor(basefork: Basefork, scope: Scope) {
     this.basefork = basefork;
@@ -27,26 +22,12 @@ export class Session {
     return { ...this.#scope, project };
   }
 
-  async find({ task, project }: TaskName): Promise<Found> {
-    const found = await this.basefork.find(task, this.scope(project));
-    if (this.#found.size >= mostRemembered) this.forget();
-    this.#found.set(JSON.stringify([project, task]), found);
-    return found;
+  find({ task, project }: TaskName): Promise<Found> {
+    return this.basefork.find(task, this.scope(project));
   }
 
-  /** Acts on the task that this name meant last time. If that has gone, it is looked up again. */
+  /** Acts on the task that the name means now: anyone may have removed, made or rebound one since the last call. */
   async act<Result>(name: TaskName, work: (found: Found) => Promise<Result>): Promise<Result> {
-    const known = this.#found.get(JSON.stringify([name.project, name.task]));
-    try {
-      if (known) return await work(known);
-    } catch (error) {
-      if (!hasCode(error, "unknown_task", "unknown_project")) throw error;
-    }
     return work(await this.find(name));
-  }
-
-  /** For when a name may have come to mean another task. */
-  forget(): void {
-    this.#found.clear();
   }
 }

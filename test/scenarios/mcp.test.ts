@@ -114,6 +114,15 @@ test("over stdio, the client builds and repairs an app in a repository's task, a
   expect(await tools.call("run_command", { command: "cat note.txt" })).toContain("from the host");
 });
 
+test("a name means the task that it means now, whoever has changed that", async () => {
+  const app = await basefork.create({ name: "twin", template: "demo", start: false });
+  const projectOf = async () => JSON.parse(await stdio.call("get_task", { task: "twin" })).project;
+  expect(await projectOf()).toBe("twin");
+  const task = await basefork.up({ dir, name: "twin" });
+  expect(await projectOf()).toBe("shop");
+  await Promise.all([app, task].map((it) => it.remove({ force: true })));
+});
+
 test("no result holds any part of a secret, wherever it is cut, and its marker is never stored", async () => {
   const { call, refused } = inTask(stdio, "main");
   const task = await basefork.get("main", { dir });

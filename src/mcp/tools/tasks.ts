@@ -14,14 +14,14 @@ export function describe(task: TaskInfo, more = {}): string {
 }
 
 /** Passes on no signal: clients give up after a minute or so, and a setup that was cancelled then would never end. */
-export async function make({ session, onProgress }: ToolCall, work: (options: object) => Promise<TaskInfo>) {
+export async function make({ onProgress }: ToolCall, work: (options: object) => Promise<TaskInfo>) {
   const warnings: string[] = [];
   const task = await work({
     onProgress(event: ProgressEvent) {
       if (event.type === "warning") warnings.push(`Warning: ${event.message}`);
       onProgress(event);
     },
-  }).finally(() => session.forget());
+  });
   return [describe(task), ...warnings];
 }
 
@@ -122,7 +122,6 @@ export const taskTools = [
     input: { ...inTask, force: z.boolean().optional().describe("Deletes those changes too, for good") },
     async run({ force, ...name }, { session, ...options }) {
       const removed = await session.act(name, ({ task }) => task.remove({ force, ...options }).then(() => task));
-      session.forget();
       return `Removed ${removed.name} of project ${removed.project}.`;
     },
   }),
