@@ -149,6 +149,8 @@ export interface Meter {
   memoryBytes: number;
   /** Sent out of the sandbox's network. */
   egressBytes: number;
+  /** Whether suspending the daemon's machine suspends the sandbox. By default, `onHost`. */
+  sleepsWithHost?: boolean;
 }
 
 export interface Holding {

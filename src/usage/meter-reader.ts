@@ -18,8 +18,9 @@ interface Agents {
 /** Asks the provider, or the agent where the provider has no meter for the sandbox. */
 export function meterReader(agents: Agents): MeterReader {
   return async (provider, sandboxId, { isPaused }) => {
+    const sleepsWithHost = provider.capabilities.onHost;
     try {
-      if (provider.meter) return await provider.meter(sandboxId);
+      if (provider.meter) return await provider.meter(sandboxId).then((meter) => meter && { sleepsWithHost, ...meter });
     } catch (error) {
       if (!hasCode(error, "unsupported")) throw error;
     }
@@ -27,7 +28,7 @@ export function meterReader(agents: Agents): MeterReader {
     const open = agents.open(sandboxId);
     const agent = open ?? agents.dial(provider, sandboxId);
     try {
-      return { ...(await agent.call("meter", {}, { deadlineMs: 5_000 })), byAgent: true };
+      return { ...(await agent.call("meter", {}, { deadlineMs: 5_000 })), sleepsWithHost, byAgent: true };
     } catch (error) {
       if (hasCode(error, "not_running", "not_found", "resource_limit")) return undefined;
       throw error;

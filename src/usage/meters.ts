@@ -15,10 +15,14 @@ const patienceMs = 3_000;
 const mostPerSecond = { cpuSeconds: 256, egressBytes: 5e9 };
 
 /** How far a sandbox's counters have been recorded. Its memory is unknown until the first reading. */
-interface Mark extends Omit<Meter, "memoryBytes"> {
+interface Mark extends Pick<Meter, "cpuSeconds" | "egressBytes"> {
   at: number;
+  /** `at`, by the clock that stands still while the machine is suspended. */
+  awakeAt?: number;
   memoryBytes?: number;
 }
+
+type Time = Pick<Mark, "at" | "awakeAt">;
 
 interface Run {
   readonly id: string;
@@ -39,22 +43,34 @@ interface Run {
   cpus: number;
 }
 
+/** Since the machine's boot, so every daemon reads the same. */
+const awakeMs = () => Number(process.hrtime.bigint() / 1_000_000n);
+
+/** How much of the time between two marks the machine spent suspended. The clocks' own jitter is none of it. */
+function sleptMs(before: Time, after: Time): number {
+  const awake = (after.awakeAt ?? Infinity) - (before.awakeAt ?? -Infinity);
+  const slept = after.at - before.at - awake;
+  return awake >= 0 && slept > 1_000 ? slept : 0;
+}
+
 /** Turns running sandboxes' counters into events. Time is recorded only up to a reading that found the sandbox alive. */
 export class Meters {
   readonly #ledger: Ledger;
   readonly #read: MeterReader;
+  readonly #awake: () => number;
   readonly #runs = new Map<string, Run>();
 
-  constructor(ledger: Ledger, read: MeterReader) {
+  constructor(ledger: Ledger, read: MeterReader, awake = awakeMs) {
     this.#ledger = ledger;
     this.#read = read;
+    this.#awake = awake;
   }
 
   /** For a sandbox that was just started. */
   begin(provider: Provider, id: string, account: Account): void {
     if (this.#runs.has(id)) return;
     const left = this.#ledger.mark<Mark>(id);
-    const mark = { cpuSeconds: 0, egressBytes: 0, ...left, at: this.#ledger.now() };
+    const mark = { cpuSeconds: 0, egressBytes: 0, ...left, ...this.#time() };
     this.#add({ id, provider, account, mark, isPaused: false, mayHaveRestarted: left !== undefined });
     this.#ledger.setMark(id, mark);
     this.#ledger.save();
@@ -62,7 +78,7 @@ export class Meters {
 
   /** For one that has run since an earlier daemon last read it. */
   adopt(provider: Provider, id: string, account: Account, { isPaused }: { isPaused: boolean }): void {
-    const mark = this.#ledger.mark<Mark>(id) ?? { cpuSeconds: 0, egressBytes: 0, at: this.#ledger.now() };
+    const mark = this.#ledger.mark<Mark>(id) ?? { cpuSeconds: 0, egressBytes: 0, ...this.#time() };
     this.#add({ id, provider, account, mark, isPaused, mayHaveRestarted: false });
   }
 
@@ -117,7 +133,7 @@ export class Meters {
   #change(run: Run, changes: Partial<Pick<Run, "account" | "isPaused">>): Promise<unknown> {
     const changed = this.#sample(run, { isPaused: false }, () => {
       // Without a reading, the time before the change is nobody's.
-      this.#setMark(run, { ...run.mark, at: Math.max(run.mark.at, this.#ledger.now()) });
+      this.#setMark(run, { ...run.mark, ...this.#time(run.mark) });
       Object.assign(run, changes);
       this.#ledger.save();
     });
@@ -146,16 +162,18 @@ export class Meters {
 
   #record(run: Run, meter: Awaited<ReturnType<MeterReader>>): void {
     const { account, isPaused } = run;
-    const at = Math.max(run.mark.at, this.#ledger.now());
+    const now = this.#time(run.mark);
+    const { at } = now;
     if (!meter) {
-      this.#setMark(run, { ...run.mark, at, memoryBytes: undefined });
+      this.#setMark(run, { ...run.mark, ...now, memoryBytes: undefined });
       return;
     }
     const hasRestarted = run.mayHaveRestarted && meter.cpuSeconds < run.mark.cpuSeconds;
     const before: Mark = hasRestarted ? { at: run.mark.at, cpuSeconds: 0, egressBytes: 0 } : run.mark;
     run.mayHaveRestarted = false;
 
-    const seconds = (at - before.at) / 1000;
+    const from = before.at + (meter.sleepsWithHost ? sleptMs(run.mark, now) : 0);
+    const seconds = (at - from) / 1000;
     // A counter that dips, as a sum over processes can, is not counted again when it comes back.
     const rise = (name: keyof typeof mostPerSecond) =>
       Math.max(0, Math.min(meter[name] - before[name], meter.byAgent ? seconds * mostPerSecond[name] : Infinity));
@@ -163,9 +181,9 @@ export class Meters {
     const memoryGibSeconds = (((before.memoryBytes ?? meter.memoryBytes) + meter.memoryBytes) / 2 / gib) * seconds;
     const time = { [account.kind === "bases" ? "provisionSeconds" : "runningSeconds"]: isPaused ? 0 : seconds };
     const amounts = { ...time, cpuSeconds, egressBytes, memoryGibSeconds };
-    this.#ledger.record({ account, from: before.at, to: at, amounts });
+    this.#ledger.record({ account, from, to: at, amounts });
     this.#setMark(run, {
-      at,
+      ...now,
       cpuSeconds: before.cpuSeconds + cpuSeconds,
       egressBytes: before.egressBytes + egressBytes,
       memoryBytes: meter.memoryBytes,
@@ -175,6 +193,11 @@ export class Meters {
     if (at - run.pace.at < 500) return;
     run.cpus = Math.max(0, run.mark.cpuSeconds - run.pace.cpuSeconds) / ((at - run.pace.at) / 1000);
     run.pace = run.mark;
+  }
+
+  /** Now, and never before `since`. */
+  #time(since?: Time): Time {
+    return { at: Math.max(since?.at ?? 0, this.#ledger.now()), awakeAt: this.#awake() };
   }
 
   #setMark(run: Run, mark: Mark): void {

@@ -27,6 +27,7 @@ function world(start, settings = {}) {
   const it = {
     now: Date.parse(start),
     sandbox: { cpuSeconds: 0, memoryBytes: 2 * gib, egressBytes: 0 },
+    sleptMs: 0,
     isReachable: true,
     usage: undefined,
     pass(seconds) {
@@ -44,7 +45,8 @@ function world(start, settings = {}) {
     /** What the last daemon hadn't saved is lost. */
     startDaemon() {
       const read = async () => (it.isReachable ? it.sandbox && { ...it.sandbox } : Promise.reject(new Error("down")));
-      it.usage = new Usage(new Store(join(folder, "state.db")), { quotas: [], ...settings }, read, () => it.now);
+      const clocks = [() => it.now, () => it.now - it.sleptMs];
+      it.usage = new Usage(new Store(join(folder, "state.db")), { quotas: [], ...settings }, read, ...clocks);
     },
     totals: (month?) => it.usage.statement(month).totals,
   };
@@ -127,6 +129,25 @@ test.each(["while its daemon runs", "after its daemon"])("a sandbox that dies %s
   it.pass(10);
   await it.usage.meters.end("s");
   expect(it.totals()).toMatchObject(after(runningSeconds + 10));
+});
+
+test.each([
+  [true, 30],
+  [false, 30 + 2 * 86_400],
+])("a suspended host, with sleepsWithHost %s, bills %i seconds", async (sleepsWithHost, seconds) => {
+  const it = world("2027-01-10T12:00:00Z");
+  it.sandbox.sleepsWithHost = sleepsWithHost;
+  const suspend = () => Object.assign(it, { now: it.now + dayMs, sleptMs: it.sleptMs + dayMs });
+  it.usage.meters.begin({}, "s", account);
+  await it.run(10);
+  suspend();
+  await it.run(10);
+  suspend();
+  it.startDaemon();
+  it.usage.meters.adopt({}, "s", account, { isPaused: false });
+  it.pass(10);
+  await it.usage.meters.end("s");
+  expect(it.totals()).toMatchObject({ runningSeconds: seconds, memoryGibSeconds: 2 * seconds, cpuSeconds: 15 });
 });
 
 test("a spare's time stays the spares', and a paused task holds only memory", async () => {

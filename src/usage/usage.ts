@@ -18,9 +18,9 @@ export class Usage {
   readonly quotas: Quotas;
   readonly #rates: Rates | undefined;
 
-  constructor(store: Store, settings: UsageSettings, read: MeterReader, now?: () => number) {
+  constructor(store: Store, settings: UsageSettings, read: MeterReader, now?: () => number, awake?: () => number) {
     this.ledger = new Ledger(store, now);
-    this.meters = new Meters(this.ledger, read);
+    this.meters = new Meters(this.ledger, read, awake);
     this.quotas = new Quotas(store, this.ledger, settings);
     this.#rates = settings.rates;
   }

@@ -20,6 +20,7 @@ export async function readMeter(engine: Engine, id: string): Promise<Meter | und
     cpuSeconds: own.cpu_stats.cpu_usage.total_usage / 1e9,
     memoryBytes: Math.max(0, usage - cache),
     egressBytes: gateway?.networks?.eth0?.tx_bytes ?? 0,
+    sleepsWithHost: engine.client.endpoint.address.startsWith("unix://"),
   };
 }
 
