@@ -90,8 +90,10 @@ export function wire(home: string, settings: Settings) {
     addresses,
     bases: new Bases(store, leases, limits, usage),
     grants: new Grants(store, sets, limits),
-    spares: new Spares({ store, leases, limits, connections, meters: usage.meters }, settings.spares, (error) =>
-      log("A spare:", BaseforkError.from(error).message),
+    spares: new Spares(
+      { store, leases, limits, connections, meters: usage.meters, quotas: usage.quotas },
+      settings.spares,
+      (error) => log("A spare:", BaseforkError.from(error).message),
     ),
     events: new TaskEvents(),
     activity: new Activity(store),

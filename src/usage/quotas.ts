@@ -37,6 +37,18 @@ export class Quotas {
     }
   }
 
+  /** Whether none of the account's tasks can start again this month. */
+  isUsedUp(account: Account): boolean {
+    return this.#settings.quotas.some((rule) => {
+      const allowance = allowanceOf(rule, account);
+      if (allowance === undefined) return false;
+      const { activations } = this.#usedOf(rule, allowance);
+      return (
+        activations >= (rule.activations ?? Infinity) || this.#reached(rule, allowance, "provisioning") !== undefined
+      );
+    });
+  }
+
   #reached(rule: QuotaRule, allowance: string, work: NewWork): keyof QuotaRule | undefined {
     const isAt = (key: keyof QuotaRule, used: () => number) => rule[key] !== undefined && used() >= Number(rule[key]);
     const tasks = (...states: TaskState[]) =>
@@ -46,7 +58,7 @@ export class Quotas {
     if (isTask && !work.starts) return undefined;
     if (isTask && isAt("running_tasks", () => tasks("creating", "running", "paused"))) return "running_tasks";
 
-    const used = this.#thisMonth().get(rule)?.get(allowance) ?? nothing();
+    const used = this.#usedOf(rule, allowance);
     // An activation is recorded when it succeeds, and holds its place until then.
     if (isTask && isAt("activations", () => used.activations + tasks("creating"))) return "activations";
     for (const name of measurementNames) {
@@ -57,14 +69,14 @@ export class Quotas {
     return rates && isAt("cost", () => costOf(used, rates)) ? "cost" : undefined;
   }
 
-  #thisMonth() {
+  #usedOf(rule: QuotaRule, allowance: string): Measurements {
     const month = monthOf(this.#ledger.now());
     if (this.#used?.month !== month) {
       const entries = this.#ledger.entries(month);
       this.#used = { month, byRule: new Map(this.#settings.quotas.map((rule) => [rule, new Map()])) };
       for (const entry of entries) this.#count(entry);
     }
-    return this.#used.byRule;
+    return this.#used.byRule.get(rule)?.get(allowance) ?? nothing();
   }
 
   #count({ account, day, amounts }: Entry): void {

@@ -10,6 +10,7 @@ import { launchBrowser } from "../support/browser.ts";
 import { expectAccessible, openPage, openTab, press, see, submit } from "../support/dashboard.ts";
 import { demoFiles, demoProfile, useHome } from "../support/demo-project.ts";
 import { eventually, get, processesWith, sdk } from "../support/home.ts";
+import { clearOfMonthEnd } from "../support/month.ts";
 
 const { home, project } = useHome({ config: "[previews]\nprivate = true\n" });
 const profile = `${demoProfile}[pool]\nspares = 0\n`;
@@ -20,6 +21,7 @@ let browser;
 let admin;
 let origin;
 beforeAll(async () => {
+  await clearOfMonthEnd();
   const store = new Store(join(home.path, storeFile));
   const ledger = new Ledger(store);
   ledger.record({

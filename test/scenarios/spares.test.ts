@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { eventually, get, Home, processesWith } from "../support/home.ts";
+import { clearOfMonthEnd } from "../support/month.ts";
 import { output, projectWith, serverOf, sharedHome } from "../support/project.ts";
 import { readySpares, upFrom } from "../support/spares.ts";
 
@@ -156,6 +157,16 @@ describe("spares end", () => {
       await basefork.daemon.stop();
       expect(processesWith(home.path)).toEqual([]);
     }));
+
+  test("when a quota is used up", async () => {
+    await clearOfMonthEnd();
+    await inHome("[quotas]\nactivations = 1\n", async (_, basefork, project) => {
+      await readySpares(basefork, (await project.provision()).project);
+      await project.up("last");
+      await eventually(async () => (await project.plan()).base.state === "sleeping");
+      expect(await basefork.spares()).toEqual([]);
+    });
+  });
 
   test("before they start, when memory is short", () =>
     inHome('[spares]\nleast_free_memory = "100TB"\n', async (_, basefork, project) => {

@@ -1,14 +1,17 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { killSandbox } from "../support/demo-project.ts";
 import { cliPath, eventually, Home, sdk } from "../support/home.ts";
 import { refusal } from "../support/lifecycle.ts";
+import { clearOfMonthEnd } from "../support/month.ts";
 import { normalUser } from "../support/normal-user.ts";
 import { projectWith, sharedHome } from "../support/project.ts";
 import { readySpares } from "../support/spares.ts";
 import { publicAddress, standInNetwork } from "../support/stand-in-network.ts";
+
+beforeEach(clearOfMonthEnd);
 
 const rowOf = ({ byTask }, task) => byTask.find((row) => row.task === task);
 

@@ -21,6 +21,7 @@ import { trackGenerated } from "../../sync/scan.ts";
 import { changedPaths, loadWorkspace, type Workspace } from "../../sync/workspace.ts";
 import type { Account } from "../../usage/accounts.ts";
 import type { Meters } from "../../usage/meters.ts";
+import type { Quotas } from "../../usage/quotas.ts";
 import type { Connections } from "../connections.ts";
 
 export interface SpareTools {
@@ -29,6 +30,7 @@ export interface SpareTools {
   limits: Limits;
   connections: Connections;
   meters: Meters;
+  quotas: Quotas;
 }
 
 /** What spares are made from. */

@@ -145,7 +145,9 @@ export class Spares {
   /** Call it every second or so. */
   upkeep(): void {
     const { idleMs, leastFreeBytes } = this.#settings;
-    for (const [scope, { usedAt }] of this.#pools) if (performance.now() - usedAt > idleMs) void this.end(scope);
+    for (const [scope, { usedAt, account }] of this.#pools) {
+      if (performance.now() - usedAt > idleMs || this.#tools.quotas.isUsedUp(account)) void this.end(scope);
+    }
     const stocked = [...this.#pools.values()].filter((pool) => pool.spares.length > 0 && isOnHost(pool));
     if (stocked.length > 0 && freemem() < leastFreeBytes) {
       const [leastUsed] = stocked.sort((a, b) => a.usedAt - b.usedAt) as [Pool];
@@ -192,6 +194,7 @@ export class Spares {
     const now = performance.now();
     const [pool] = pools
       .filter(({ spares, wanted, restUntil }) => spares.length < wanted && restUntil <= now)
+      .filter(({ account }) => !this.#tools.quotas.isUsedUp(account))
       .sort((a, b) => b.usedAt - a.usedAt);
     if (this.#isRefilling || !pool || count >= this.#settings.most) return;
     if (isOnHost(pool) && freemem() < 2 * this.#settings.leastFreeBytes) return;
