@@ -31,7 +31,10 @@ export const revokeRequest = scope.extend({
 });
 
 /** Values to store in a managed set. Null removes a name. */
-export const setValues = z.record(variableName, argument.nullable());
+export const setValues = z.record(
+  variableName,
+  argument.refine((value) => !value.includes("\ufffd"), "Give UTF-8 text, and binary data as base64").nullable(),
+);
 
 export const secretSet = z.object({ set: z.string(), names: z.array(z.string()) });
 

@@ -8,7 +8,7 @@ import { describeAt, entriesOf, get, invalidAt, itemsOf, type Node, type Place, 
 /** The project's source, by paths from its root. */
 export interface Files {
   has(path: string): boolean;
-  /** Empty if there is no such file. */
+  /** With LF line ends; empty if there is no such file. */
   text(path: string): Promise<string>;
 }
 

@@ -14,6 +14,7 @@ import type { Resources } from "../protocol/resources.ts";
 import { providerKeys } from "../providers/catalog.ts";
 import type { Host } from "../providers/contract.ts";
 import { hostMemory } from "../providers/local/allowance.ts";
+import { decode } from "../source/decoding.ts";
 import type { Capacity } from "../tasks/context.ts";
 import type { SpareSettings } from "../tasks/spares/spares.ts";
 import { type UsageSettings, usageKeys, usageSettings } from "../usage/settings.ts";
@@ -90,7 +91,7 @@ export interface Settings extends SharingSettings {
 export function readSettings(home: string): Settings {
   const path = join(home, "config.toml");
   const { value, warnings, errorAt } = readToml(
-    existsSync(path) ? readFileSync(path, "utf8") : "",
+    existsSync(path) ? decode(readFileSync(path)) : "",
     path,
     file,
     "invalid_settings",

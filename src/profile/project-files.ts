@@ -3,6 +3,7 @@ import { parse as parseToml, TomlError } from "smol-toml";
 import type { z } from "zod";
 import { BaseforkError } from "../protocol/errors.ts";
 import { displayPath, type RawPath, toRawPath } from "../protocol/manifest.ts";
+import { decode, strayIn } from "../source/decoding.ts";
 import { matchPaths } from "../source/globs.ts";
 import type { Source } from "../source/source.ts";
 
@@ -64,19 +65,19 @@ export class ProjectFiles {
     const path = posix.join(...parts);
     if (!this.has(path)) return "";
     if (!this.#texts.has(path)) this.#texts.set(path, this.#source.readText(path, this.#maxBytes));
-    return ((await this.#texts.get(path)) ?? "").replaceAll("\r\n", "\n");
+    return ((await this.#texts.get(path)) ?? "").replace(/\r\n?/g, "\n");
   }
 
   /** The start of a file that may be large, such as a lockfile; empty if there is no such file. */
   head(...parts: string[]): string {
     const path = posix.join(...parts);
     if (!this.has(path)) return "";
-    let head = "";
+    let head = Buffer.alloc(0);
     for (const chunk of this.#source.open(toRawPath(path))?.content ?? []) {
-      head += chunk.toString("utf8", 0, headBytes);
+      head = Buffer.concat([head, chunk.subarray(0, headBytes)]);
       if (head.length >= headBytes) break;
     }
-    return head.replace(/^\uFEFF/, "");
+    return decode(head);
   }
 
   /** Reads another tool's file. One that is absent or blank reads as an empty table. */
@@ -91,7 +92,9 @@ export class ProjectFiles {
       value = text.trim() === "" ? {} : parse(text);
     } catch (cause) {
       if (!(cause instanceof Error)) throw cause;
-      throw malformed(`${path}${lineOfFault(cause, text)}`, cause.message.replace(/\n.*/s, ""));
+      const line = lineOfFault(cause, text);
+      const stray = strayIn(line ? text.split("\n")[line - 1] : undefined);
+      throw malformed(line ? `${path}:${line}` : path, cause.message.replace(/\n.*/s, ""), stray);
     }
     const result = schema.safeParse(value);
     if (result.success) return result.data;
@@ -100,13 +103,13 @@ export class ProjectFiles {
   }
 }
 
-function lineOfFault(fault: Error, text: string): string {
-  if (fault instanceof TomlError) return `:${fault.line}`;
+function lineOfFault(fault: Error, text: string): number | undefined {
+  if (fault instanceof TomlError) return fault.line;
   const position = /at position (\d+)/.exec(fault.message)?.[1];
-  return position ? `:${text.slice(0, Number(position)).split("\n").length}` : "";
+  return position ? text.slice(0, Number(position)).split("\n").length : undefined;
 }
 
-const malformed = (place: string, problem: string) =>
+const malformed = (place: string, problem: string, fix = "Correct the file.") =>
   new BaseforkError("invalid_profile", `${place} is malformed: ${problem}`, {
-    hint: "Correct the file. Basefork reads it to learn how the project is installed and run.",
+    hint: `${fix} Basefork reads it to learn how the project is installed and run.`,
   });

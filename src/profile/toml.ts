@@ -3,6 +3,7 @@ import { type AST, getStaticTOMLValue, ParseError, parseTOML } from "toml-eslint
 import { z } from "zod";
 import type { Warning } from "../api/warning.ts";
 import { BaseforkError, type ErrorCode } from "../protocol/errors.ts";
+import { strayIn, undecoded } from "../source/decoding.ts";
 
 export type KeyPath = readonly PropertyKey[];
 
@@ -17,7 +18,7 @@ interface TomlFile<Value> {
   errorAt: ErrorAt;
 }
 
-/** Parses and validates a TOML file. A BOM, CRLF and trailing blanks are dropped, also inside multi-line strings. */
+/** Parses and validates a TOML file. CRLF and trailing blanks are dropped, also inside multi-line strings. */
 export function readToml<Schema extends z.ZodType>(
   text: string,
   fileName: string,
@@ -41,6 +42,12 @@ export function readToml<Schema extends z.ZodType>(
     const path: KeyPath = JSON.parse(key);
     if (path.includes("__proto__")) throw errorAt(path, "can't be used as a key", "Rename it.");
   }
+  const garbled = program.tokens.find(({ value }) => undecoded.test(value));
+  if (garbled) {
+    throw new BaseforkError(errorCode, `${fileName}:${garbled.loc.start.line}: a value is not UTF-8 text.`, {
+      hint: "Save the file as UTF-8.",
+    });
+  }
   const input = getStaticTOMLValue(program);
   const unknown = [...unknownKeys(schema, input, [])];
   const refused = unknown.find((key) => key.strict);
@@ -59,7 +66,7 @@ export function readToml<Schema extends z.ZodType>(
 }
 
 function parse(text: string, fileName: string, errorCode: ErrorCode): AST.TOMLProgram {
-  const lines = text.replace(/^\uFEFF/, "").split(/\r\n?|\n/);
+  const lines = text.split(/\r\n?|\n/);
   try {
     return parseTOML(lines.map((line) => line.trimEnd()).join("\n"));
   } catch (cause) {
@@ -71,7 +78,9 @@ function parse(text: string, fileName: string, errorCode: ErrorCode): AST.TOMLPr
       errorCode,
       `${fileName}:${line}: invalid TOML${key ? ` at ${key}` : ""}: ${cause.message}.`,
       {
-        hint: 'Correct the line. Text needs straight quotes, as in key = "text", and a key may be set only once.',
+        hint:
+          strayIn(lines[line - 1]) ??
+          'Correct the line. Text needs straight quotes, as in key = "text", and a key may be set only once.',
         cause,
       },
     );

@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { cases } from "../../test/support/seed.ts";
 import { Masker, redactionMarker } from "./masker.ts";
 
 const token = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
@@ -27,7 +28,7 @@ describe("streams", () => {
 
   test("agrees with a plain search on overlapping values, however the input is cut", () => {
     const text = (minLength, maxLength) => fc.string({ unit: fc.constantFrom("x", "y"), minLength, maxLength });
-    const cases = fc
+    const inputs = fc
       .array(text(8, 14), { minLength: 1, maxLength: 4 })
       .chain((values) =>
         fc.tuple(
@@ -36,7 +37,7 @@ describe("streams", () => {
         ),
       );
     fc.assert(
-      fc.property(cases, fc.array(fc.nat()), ([values, pieces], cuts) => {
+      fc.property(inputs, fc.array(fc.nat()), ([values, pieces], cuts) => {
         const input = pieces.join("");
         let expected = "";
         let maskedTo = 0;
@@ -50,7 +51,7 @@ describe("streams", () => {
         }
         expect(masked(new Masker(values), input, cuts)).toBe(expected);
       }),
-      { numRuns: 500 },
+      { numRuns: cases(500) },
     );
   });
 
@@ -104,7 +105,7 @@ describe("encodings", () => {
         expect(left.length).toBeLessThanOrEqual(((before.length + after.length) * 4) / 3 + 3);
         expect(masked(masker, input, everyByte(input))).toBe(output);
       }),
-      { numRuns: 500 },
+      { numRuns: cases(500) },
     );
   });
 

@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { cases } from "../../test/support/seed.ts";
 import { OutputBuffer } from "./output-buffer.ts";
 
 const texts = fc.string({ unit: fc.constantFrom("a", "é", "€", "😀"), maxLength: 30, size: "max" });
@@ -19,7 +20,7 @@ test("however the bytes are split, whole characters of the head and tail are kep
     expect([0, 1]).toContain(room.tail - tail.length);
     expect(text.isWellFormed()).toBe(true);
   });
-  fc.assert(property, { numRuns: 500 });
+  fc.assert(property, { numRuns: cases(500) });
 });
 
 test("a character that the stream's end cuts off shows as a replacement", () => {

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { cases } from "../../test/support/seed.ts";
 import { folderWith } from "../../test/support/source-repository.ts";
 import { receiveCopy } from "./download.ts";
 
@@ -43,7 +44,7 @@ test("whatever paths and links a stream holds, nothing lands outside the destina
       expect(readdirSync(at("outside"))).toEqual(["a"]);
       expect(readFileSync(at("outside/a"), "utf8")).toBe("mine");
     }),
-    { numRuns: 200 },
+    { numRuns: cases(200) },
   );
 });
 

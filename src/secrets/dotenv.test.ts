@@ -2,6 +2,7 @@ import { inspect } from "node:util";
 import { parse } from "dotenv";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { cases } from "../../test/support/seed.ts";
 import { parseDotenv } from "./dotenv.ts";
 
 const read = (text) =>
@@ -63,6 +64,7 @@ test.each([
   ["hunter2:", "is not NAME=value"],
   ['KEY="hunter2', "quote"],
   ["KEY='hunter2' more", "quote"],
+  ["KEY=“hunter2”", "curly quotes"],
   ["KEY=hunter2#3", "#"],
   ["KEY=hunter2\ufffd", "UTF-8"],
   ["KEY=hunter2\0", "UTF-8"],
@@ -86,6 +88,6 @@ test("gives what dotenv gives for every file that it accepts", () => {
       if (error) expect(error.code).toBe("invalid_dotenv");
       else expect(read(text)).toEqual(parse(text));
     }),
-    { numRuns: 3000 },
+    { numRuns: cases(3000) },
   );
 });

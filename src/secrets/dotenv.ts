@@ -1,5 +1,6 @@
 import { parse } from "dotenv";
 import { BaseforkError } from "../protocol/errors.ts";
+import { inCurlyQuotes, undecoded } from "../source/decoding.ts";
 import { Secret } from "./secret.ts";
 
 const maxLength = 1 << 20;
@@ -23,6 +24,7 @@ const faults = {
     "has a # that could be part of the value or start a comment",
     "Put quotes round the value, or a space before the comment.",
   ],
+  curly: ["has a value in curly quotes", "Put straight quotes round the value."],
   encoding: ["is not UTF-8 text", "Save the file as UTF-8."],
 } as const;
 
@@ -59,9 +61,10 @@ export function parseDotenv(text: string, fileName: string): Map<string, Secret>
       written = value.trim();
       // dotenv reads "{"a":1}" as its writer meant it, though the inner quotes are not escaped.
       if (/^['"`]/.test(written) && (written.length < 2 || written.at(-1) !== written[0])) throw refuse("quote");
+      if (inCurlyQuotes.test(written)) throw refuse("curly");
       if (comment && !/\s$/.test(value)) throw refuse("hash");
     }
-    if (/[\0\ufffd]/.test(written)) throw refuse("encoding");
+    if (undecoded.test(written)) throw refuse("encoding");
     values.set(name, parse(`VALUE=${written}`).VALUE ?? "");
   }
   return new Map([...values].map(([name, value]) => [name, new Secret(value)]));

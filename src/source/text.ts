@@ -2,9 +2,10 @@ import { realpathSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { BaseforkError } from "../protocol/errors.ts";
 import { type RawPath, toRawPath } from "../protocol/manifest.ts";
+import { decode } from "./decoding.ts";
 import { DiskView, unlessVanished } from "./disk.ts";
 
-/** `Source.readText`. `root` has no link on it. A byte order mark is dropped. */
+/** `Source.readText`. `root` has no link on it. */
 export function readText(root: string, path: string, maxBytes: number): string | undefined {
   const inside = (absolute: string): RawPath => {
     const fromRoot = relative(root, absolute);
@@ -34,5 +35,5 @@ export function decodeText(content: Iterable<Buffer>, path: string, maxBytes: nu
     }
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return decode(Buffer.concat(chunks));
 }

@@ -3,11 +3,11 @@ import { loadProfile } from "../../src/profile/load.ts";
 import { readWorktree } from "../../src/source/worktree.ts";
 import { repositoryWith } from "./source-repository.ts";
 
-/** A repository that tracks these files. A value that isn't text is written as JSON. */
+/** A repository that tracks these files. A value that is neither text nor bytes is written as JSON. */
 export function sourceOf(files) {
   const texts = Object.entries(files).map(([path, value]) => [
     path,
-    typeof value === "string" ? value : JSON.stringify(value),
+    typeof value === "string" || Buffer.isBuffer(value) ? value : JSON.stringify(value),
   ]);
   return readWorktree(repositoryWith(Object.fromEntries(texts)).root, defaultLimits);
 }

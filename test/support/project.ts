@@ -24,7 +24,8 @@ export function sharedHome(options = {}) {
 
 /** A repository with these files committed, and `profile`, less its version line, as its profile. Objects become JSON. */
 export function projectWith({ home, basefork, onTestFinished }, files, profile?) {
-  const texts = Object.entries(files).map(([path, it]) => [path, typeof it === "string" ? it : JSON.stringify(it)]);
+  const isContent = (it) => typeof it === "string" || Buffer.isBuffer(it);
+  const texts = Object.entries(files).map(([path, it]) => [path, isContent(it) ? it : JSON.stringify(it)]);
   if (profile !== undefined) texts.push([profilePath, `version = 1\n${profile}`]);
   const repository = repositoryWith(Object.fromEntries(texts), onTestFinished);
   const cwd = repository.root;

@@ -2,6 +2,7 @@ import { existsSync, mkdirSync, realpathSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
+import { cases } from "../../../test/support/seed.ts";
 import { folderWith } from "../../../test/support/source-repository.ts";
 
 /** A workspace with links of every kind, and the resolver of an agent that has it as its own. */
@@ -33,7 +34,7 @@ test("a path that exists resolves as the kernel resolves it, or is refused if th
     if (`${real}/`.startsWith(`${root}/`)) expect(resolveInside(path)).toBe(real);
     else expect(() => resolveInside(path)).toThrow(`Path escapes the project: ${path}`);
   });
-  fc.assert(property, { numRuns: 500 });
+  fc.assert(property, { numRuns: cases(500) });
 });
 
 test("a path that doesn't exist yet is judged by where it would be made", async () => {

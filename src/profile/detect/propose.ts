@@ -12,12 +12,12 @@ export async function proposeDocument(
   project: ProjectFiles,
   found: Stack[],
 ): Promise<{ document: ProfileDocument; warnings: Warning[] }> {
-  const env = await exampleEnv(project);
+  const { env, warnings } = await exampleEnv(project);
   const compose = await detectCompose(project, env);
   // What the containers run, they also install.
   const stacks = compose?.runsApp ? [] : found;
   const app = chooseApp(stacks);
-  const warnings = [...stacks.flatMap((stack) => stack.warnings ?? []), ...(compose?.warnings ?? [])];
+  warnings.push(...stacks.flatMap((stack) => stack.warnings ?? []), ...(compose?.warnings ?? []));
   const setup: StepEntry[] = [];
   for (const stack of stacks) {
     const install = await stack.install();

@@ -17,7 +17,7 @@ const nearbyManifest =
  * count too.
  */
 export async function surveyStacks(project: ProjectFiles, folders: string[]): Promise<Stack[]> {
-  const env = await exampleEnv(project);
+  const { env } = await exampleEnv(project);
   const stacksIn = async (places: string[]) => {
     const found = [...new Set(places)].flatMap((folder) => detectors.map((detect) => detect(project, folder, env)));
     return (await Promise.all(found)).filter((stack) => stack !== undefined);
