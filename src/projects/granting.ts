@@ -1,11 +1,11 @@
 import type { SecretsReport } from "../api/secrets.ts";
+import { scopeOf } from "../bases/scope.ts";
 import { Operation } from "../operations/operation.ts";
 import { loadProfile } from "../profile/load.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Subject } from "../secrets/candidates.ts";
 import type { ProjectRow } from "../store/rows.ts";
 import type { TaskContext } from "../tasks/context.ts";
-import { scopeOf } from "../tasks/inputs.ts";
 import { redeliverSecrets, stop } from "../tasks/lifecycle.ts";
 import type { Place } from "./projects.ts";
 

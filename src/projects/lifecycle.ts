@@ -1,12 +1,12 @@
 import type { ProjectInfo } from "../api/project.ts";
 import { listNames } from "../api/wording.ts";
+import { templateScope } from "../bases/scope.ts";
 import type { Operation } from "../operations/operation.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import { providerNames } from "../providers/catalog.ts";
 import type { ProjectRow } from "../store/rows.ts";
 import type { TaskContext } from "../tasks/context.ts";
 import { holdTask } from "../tasks/held-task.ts";
-import { templateScope } from "../tasks/inputs.ts";
 import { stop } from "../tasks/lifecycle.ts";
 import { remove } from "../tasks/removal.ts";
 import { assertNothingToLose } from "../tasks/work/unsaved.ts";

@@ -5,8 +5,8 @@ import { detectedProfileText } from "../profile/load.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import { profileFiles } from "../protocol/layout.ts";
 import type { TaskContext } from "../tasks/context.ts";
-import { keepSpares } from "../tasks/fork-base.ts";
 import { type Inputs, readInputs } from "../tasks/inputs.ts";
+import { keepSpares } from "../tasks/spares/wanted.ts";
 import type { Place } from "./projects.ts";
 
 export async function plan(context: TaskContext, place: Place): Promise<PlanReport> {

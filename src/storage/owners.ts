@@ -1,7 +1,7 @@
 import type { DiskUsage } from "../api/storage.ts";
+import { templateScope } from "../bases/scope.ts";
 import { providerNames } from "../providers/catalog.ts";
 import type { TaskContext } from "../tasks/context.ts";
-import { templateScope } from "../tasks/inputs.ts";
 import { type Account, sharedAccount, taskAccount, templateAccount } from "../usage/accounts.ts";
 
 /** What the functions of this folder work with. */

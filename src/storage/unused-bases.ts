@@ -1,6 +1,6 @@
 import { stepHashesOf } from "../bases/plan.ts";
-import { templateSparesKey } from "../tasks/fork-base.ts";
-import { scopeOf, templateScope } from "../tasks/inputs.ts";
+import { scopeOf, templateScope } from "../bases/scope.ts";
+import { templateSparesKey } from "../tasks/spares/wanted.ts";
 import { dayMs } from "../usage/amounts.ts";
 import type { Collection, Garbage } from "./collection.ts";
 import { basesAccount } from "./owners.ts";

@@ -1,23 +1,23 @@
-import { existsSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import type { UpRequest } from "../api/requests.ts";
-import { isRemote } from "../api/worktree.ts";
 import type { Operation } from "../operations/operation.ts";
-import { BaseforkError, hasCode } from "../protocol/errors.ts";
+import { hasCode } from "../protocol/errors.ts";
 import { assertAllowed } from "../secrets/delivery.ts";
 import { stopServices } from "../services/services.ts";
-import type { Binding, TaskRow } from "../store/rows.ts";
 import { Attempt, assertWithinQuotas, recordTask } from "./attempt.ts";
+import { bind, pinned } from "./binding.ts";
+import { changeTask } from "./change-task.ts";
 import { saveBefore } from "./checkpoints/checkpoints.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { converge } from "./converge.ts";
-import { changeTask } from "./describe.ts";
-import { forkBase, keepSpares, rebase } from "./fork-base.ts";
+import { forkBase } from "./fork-base.ts";
 import { findTask, type HeldTask } from "./held-task.ts";
-import { pinned, readTarget, type Target } from "./inputs.ts";
+import { readTarget, type Target } from "./inputs.ts";
 import { bootShowing, halt } from "./machine.ts";
 import { refuseUnsupported } from "./provider-fit.ts";
+import { rebase } from "./rebase.ts";
+import { keepSpares } from "./spares/wanted.ts";
 import { sendChanges } from "./sync-task.ts";
 
 type Options = Omit<UpRequest, "dir" | "checkout" | "project" | "name" | "wait">;
@@ -152,24 +152,4 @@ async function refresh(held: HeldTask, attempt: Attempt, target: Target, { force
   const { store, spares } = held.context;
   const base = held.row.ref === null && !spares.has(plan.scope) && store.checkpoints.find({ hash: plan.id });
   if (base) keepSpares(held.context, held.key.project, { ...target, base });
-}
-
-/** A task follows a worktree that was moved or made again, but never a second one, and never turns into a ref's or back. */
-function bind(task: TaskRow | undefined, worktree: string | null, options: Options): Binding {
-  if (worktree === null && options.ref !== undefined) {
-    throw new BaseforkError("invalid_argument", "An app has no repository to take a ref from.", {
-      hint: "Leave out --ref.",
-    });
-  }
-  const ref = options.ref ?? task?.ref ?? null;
-  const mismatch = (has: string | null, wanted: string | null) =>
-    new BaseforkError("source_mismatch", `Task ${task?.name} takes its source from ${has}, not ${wanted}.`, {
-      hint: "Run the command in that folder, or give the task another name: `basefork up NAME`.",
-    });
-  if (task && task.ref === null && ref !== null) throw mismatch(task.worktree, ref);
-  const isThere = (folder: string) => isRemote(folder) || existsSync(folder);
-  if (task?.worktree && ref === null && task.worktree !== worktree && isThere(task.worktree))
-    throw mismatch(task.worktree, worktree);
-  // Each revision has to be trusted anew, since a ref may have moved to someone else's code.
-  return { worktree, ref, withGrant: ref === null || options.grant === true };
 }

@@ -7,9 +7,9 @@ import { Services, stopServices } from "../services/services.ts";
 import { runStep } from "../steps/run-step.ts";
 import { trackGenerated } from "../sync/scan.ts";
 import type { Workspace } from "../sync/workspace.ts";
+import { configure } from "./configure.ts";
 import { sandboxOf } from "./contents.ts";
 import type { HeldTask } from "./held-task.ts";
-import { configure } from "./machine.ts";
 
 /**
  * Brings a booted sandbox to what its recipe says: runs the steps whose inputs changed, starts every service that isn't

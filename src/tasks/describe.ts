@@ -10,24 +10,11 @@ import { probe } from "../services/probe.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
-import { type HeldTask, holdTask, requireTask } from "./held-task.ts";
+import { holdTask, requireTask } from "./held-task.ts";
 import { noticeDeath } from "./machine.ts";
 import { enforces } from "./provider-fit.ts";
 
 const answerMs = 5_000;
-
-/** Runs a lifecycle operation, and describes the task as that left it. */
-export function changeTask(
-  context: TaskContext,
-  key: TaskKey,
-  operation: Operation,
-  work: (held: HeldTask) => Promise<void>,
-) {
-  return holdTask(context, key, operation, async (held) => {
-    await work(held);
-    return describeTask(context, key, held.health);
-  });
-}
 
 /**
  * A task as it is at this moment: its services are asked for their state, and its previews are requested, except those

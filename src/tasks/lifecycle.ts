@@ -6,12 +6,13 @@ import { forgetBuilds } from "../services/images.ts";
 import { stopServices } from "../services/services.ts";
 import type { ProjectRow } from "../store/rows.ts";
 import { Attempt } from "./attempt.ts";
+import { changeTask } from "./change-task.ts";
+import { configure } from "./configure.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { converge, reviveServices } from "./converge.ts";
-import { changeTask } from "./describe.ts";
 import { findTask, holdTask } from "./held-task.ts";
-import { bootShowing, configure, freeze, halt, settle } from "./machine.ts";
+import { bootShowing, freeze, halt, settle } from "./machine.ts";
 
 /** Ends every process of the task, and keeps its files and addresses. */
 export function stop(context: TaskContext, key: TaskKey, operation: Operation) {

@@ -1,7 +1,7 @@
 import { masked, type Refusal } from "../network/refusals.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
-import { secretsOf } from "./work/work.ts";
+import { secretsOf } from "./secrets.ts";
 
 /** What the task's sandbox has been refused, oldest first. */
 export async function refusalsOf(context: TaskContext, { project }: TaskKey, task: TaskRow): Promise<Refusal[]> {

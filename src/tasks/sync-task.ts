@@ -13,13 +13,13 @@ import type { Source } from "../source/source.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { sendSource } from "../sync/send-source.ts";
 import { changedPaths, describeChanges, type Workspace } from "../sync/workspace.ts";
+import { pinned, readBound } from "./binding.ts";
 import { saveBefore } from "./checkpoints/checkpoints.ts";
 import type { Connection } from "./connections.ts";
 import { sandboxOf, savedOf, workspaceOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { reviveServices } from "./converge.ts";
 import { type HeldTask, holdTask, requireTask, taskResource } from "./held-task.ts";
-import { pinned, readBound } from "./inputs.ts";
 import { whileUp } from "./machine.ts";
 import { survey } from "./work/work.ts";
 

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { templateInfo, templateName } from "../../api/project.ts";
 import { scope } from "../../api/requests.ts";
 import { endTemplateSpares, removeTemplate } from "../../projects/lifecycle.ts";
-import { templateSparesKey } from "../../tasks/fork-base.ts";
+import { templateSparesKey } from "../../tasks/spares/wanted.ts";
 import type { Daemon } from "../wiring.ts";
 import { operate, operationResponses } from "./operations.ts";
 import { type Api, jsonBody, jsonResponses } from "./route.ts";

@@ -2,13 +2,13 @@ import type { Operation } from "../../operations/operation.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import { Attempt } from "../attempt.ts";
+import { changeTask } from "../change-task.ts";
 import { contentsOf, sandboxOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { converge } from "../converge.ts";
-import { changeTask } from "../describe.ts";
 import { findTask, forkResource, holdTask, requireTask } from "../held-task.ts";
+import { replaceSandbox } from "../new-sandbox.ts";
 import { erase } from "../removal.ts";
-import { replaceSandbox } from "../replace-sandbox.ts";
 import { requireCheckpoint } from "./names.ts";
 
 /**

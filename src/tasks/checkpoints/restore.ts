@@ -1,11 +1,11 @@
 import type { Operation } from "../../operations/operation.ts";
 import { Attempt } from "../attempt.ts";
+import { changeTask } from "../change-task.ts";
 import { contentsOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { converge } from "../converge.ts";
-import { changeTask } from "../describe.ts";
 import { halt } from "../machine.ts";
-import { replaceSandbox } from "../replace-sandbox.ts";
+import { replaceSandbox } from "../new-sandbox.ts";
 import { saveBefore } from "./checkpoints.ts";
 import { requireCheckpoint } from "./names.ts";
 

@@ -8,8 +8,9 @@ import { describeChanges } from "../../sync/workspace.ts";
 import { withAgent } from "../access.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { requireTask } from "../held-task.ts";
+import { secretsOf } from "../secrets.ts";
 import { hostSide, toolsOf } from "./repository.ts";
-import { collectWork, newSpool, secretsOf } from "./work.ts";
+import { collectWork, newSpool } from "./work.ts";
 
 /** What was done in the task since it was sent its source. It takes no lock, and writes nothing to the repository. */
 export function diff(context: TaskContext, key: TaskKey, operation: Operation): Promise<DiffResult> {

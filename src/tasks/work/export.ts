@@ -7,7 +7,8 @@ import { zipOf } from "../../sync/zip.ts";
 import { withAgent } from "../access.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { findTask, holdTask, requireTask } from "../held-task.ts";
-import { newSpool, secretsOf, survey } from "./work.ts";
+import { secretsOf } from "../secrets.ts";
+import { newSpool, survey } from "./work.ts";
 
 /** Makes a task's exported work count as saved. */
 export type ConfirmExport = (operation: Operation) => Promise<void>;

@@ -12,11 +12,12 @@ import type { Spool, SpooledFiles } from "../../source/spool.ts";
 import { newId } from "../../store/ids.ts";
 import { assertNoSecrets } from "../../sync/secret-check.ts";
 import { spoolFromSandbox } from "../../sync/spool-from-sandbox.ts";
+import { configure } from "../configure.ts";
 import { sandboxOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { HeldTask, holdTask } from "../held-task.ts";
-import { boot, configure } from "../machine.ts";
-import { secretsOf } from "./work.ts";
+import { boot } from "../machine.ts";
+import { secretsOf } from "../secrets.ts";
 
 /** The project's own build. Next.js's configuration is wrapped to make that a static export. */
 const defaultBuild = `

@@ -11,9 +11,10 @@ import { savedOf, workspaceOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { type HeldTask, holdTask } from "../held-task.ts";
 import { whileUp } from "../machine.ts";
+import { secretsOf } from "../secrets.ts";
 import { readHostSource } from "../sync-task.ts";
 import { provenanceOf, type Repository, toolsOf } from "./repository.ts";
-import { collectWork, newSpool, secretsOf, type Work } from "./work.ts";
+import { collectWork, newSpool, type Work } from "./work.ts";
 
 /** Brings the task's work to its repository: onto a branch, or into the working files. */
 export function pull(

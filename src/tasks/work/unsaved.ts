@@ -10,7 +10,8 @@ import { unsavedWork } from "../../sync/workspace.ts";
 import { savedOf, workspaceOf } from "../contents.ts";
 import type { HeldTask } from "../held-task.ts";
 import { boot, freeze, whileUp } from "../machine.ts";
-import { secretsOf, survey } from "./work.ts";
+import { secretsOf } from "../secrets.ts";
+import { survey } from "./work.ts";
 
 interface Unsaved {
   names: string[];

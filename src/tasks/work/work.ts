@@ -1,10 +1,10 @@
 import type { Manifest, RawPath } from "../../protocol/manifest.ts";
 import type { AgentClient } from "../../sandbox/agent-client.ts";
 import { manifestOf, Spool, type SpooledFiles } from "../../source/spool.ts";
-import type { ProjectRow, TaskRow } from "../../store/rows.ts";
+import type { TaskRow } from "../../store/rows.ts";
 import { surveyWorkspace } from "../../sync/scan.ts";
 import { spoolFromSandbox } from "../../sync/spool-from-sandbox.ts";
-import { sandboxOf, workspaceOf } from "../contents.ts";
+import { workspaceOf } from "../contents.ts";
 import type { TaskContext } from "../context.ts";
 
 /** What was done in a task's source, copied to the host. */
@@ -41,13 +41,4 @@ export async function collectWork(
   const before = workspace.synced;
   // A file may have been put back, or removed again, since the survey.
   return { paths: work.filter((path) => after.get(path) !== before.get(path)), files, after, before };
-}
-
-/** The values that must not leave a task in a file, by name: those that are granted, and those that the SDK passed. */
-export function secretsOf(context: TaskContext, project: ProjectRow, task: TaskRow): Map<string, string> {
-  const { profile } = sandboxOf(task).contents.recipe;
-  using granted = context.grants.resolve({ project, worktree: task.worktree, profile }).delivery;
-  const supplied = context.supplied.of(task.id);
-  const { secrets, masked } = granted.with(supplied, [...supplied.keys()]).open();
-  return new Map(Object.entries(secrets).filter(([, value]) => masked.includes(value)));
 }

@@ -1,0 +1,23 @@
+import type { Warning } from "../api/warning.ts";
+import type { Profile } from "../profile/profile.ts";
+import { Delivery } from "../secrets/delivery.ts";
+import type { Binding, ProjectRow, TaskRow } from "../store/rows.ts";
+import { sandboxOf } from "./contents.ts";
+import type { TaskContext } from "./context.ts";
+
+/** The granted values, read afresh; none for a ref that wasn't trusted with them. */
+export function secretsFor(context: TaskContext, project: ProjectRow, binding: Omit<Binding, "ref">, profile: Profile) {
+  if (binding.withGrant) return context.grants.resolve({ project, worktree: binding.worktree, profile });
+  const message = "A task made with --ref gets no secrets. If you trust its code, add --grant.";
+  const warnings: Warning[] = profile.secrets.allow.length > 0 ? [{ code: "secrets_withheld", message }] : [];
+  return { delivery: new Delivery([], profile.secrets.allow), warnings };
+}
+
+/** The values that must not leave a task in a file, by name: those that are granted, and those that the SDK passed. */
+export function secretsOf(context: TaskContext, project: ProjectRow, task: TaskRow): Map<string, string> {
+  const { profile } = sandboxOf(task).contents.recipe;
+  using granted = context.grants.resolve({ project, worktree: task.worktree, profile }).delivery;
+  const supplied = context.supplied.of(task.id);
+  const { secrets, masked } = granted.with(supplied, [...supplied.keys()]).open();
+  return new Map(Object.entries(secrets).filter(([, value]) => masked.includes(value)));
+}
