@@ -15,14 +15,16 @@ export const diffResult = z
     /** Whether a secret in the patch was masked. */
     redacted: z.boolean(),
   })
-  .meta({ id: "Diff" });
+  .meta({ id: "DiffResult" });
 
-export const pullRequest = waiting.extend({
-  /** By default `basefork/TASK`. */
-  branch: argument.min(1).optional(),
-  /** Writes the changes into the working files instead of committing them. */
-  worktree: z.boolean().optional(),
-});
+export const pullRequest = waiting
+  .extend({
+    /** By default `basefork/TASK`. */
+    branch: argument.min(1).optional(),
+    /** Writes the changes into the working files instead of committing them. */
+    worktree: z.boolean().optional(),
+  })
+  .meta({ id: "PullRequest" });
 
 export const pullResult = z
   .object({
@@ -33,12 +35,14 @@ export const pullResult = z
   })
   .meta({ id: "PullResult" });
 
-export const publishRequest = waiting.extend({
-  /** What builds the site. By default the project's `build` script, which for Next.js is made a static export. */
-  command: argument.optional(),
-  /** Where that leaves the site. By default the first of `out`, `dist` and `build` that it writes. */
-  folder: argument.optional(),
-});
+export const publishRequest = waiting
+  .extend({
+    /** What builds the site. By default the project's `build` script, which for Next.js is made a static export. */
+    command: argument.optional(),
+    /** Where that leaves the site. By default the first of `out`, `dist` and `build` that it writes. */
+    folder: argument.optional(),
+  })
+  .meta({ id: "PublishRequest" });
 
 export type ChangedFile = z.infer<typeof changedFile>;
 export type SyncResult = z.infer<typeof syncResult>;

@@ -7,6 +7,7 @@ export const commandRequest = z.object({
   command: z.union([argument, z.array(argument).min(1)]),
   /** Relative to `/workspace`. */
   cwd: argument.optional(),
+  /** Variables for this command alone. */
   env: z.record(variableName, argument).optional(),
   /** After this long the command and all that it started are killed. By default 3 minutes; 0 for no limit. */
   timeoutMs: z.int().min(0).max(longestTimeoutMs).optional(),
@@ -26,6 +27,7 @@ export const commandRequest = z.object({
 export const commandOutcome = z.object({
   /** 128 plus its number after a signal, 124 after a timeout, 127 if there is no such program. */
   exitCode: z.int(),
+  /** Whether `timeoutMs` ended it. */
   timedOut: z.boolean(),
   /** Whether a secret in the output was masked. */
   redacted: z.boolean(),

@@ -3,7 +3,12 @@ import { scope } from "./requests.ts";
 import { tokenInfo } from "./tokens.ts";
 
 /** Where the dashboard opens: at a task, at a project, at the report of a repository that is no project yet, or at the overview. */
-export const dashboardRequest = scope.extend({ task: z.string().optional() });
+export const dashboardRequest = scope
+  .extend({
+    /** Opens it at this task. */
+    task: z.string().optional(),
+  })
+  .meta({ id: "DashboardRequest" });
 
 export const dashboardLink = z
   .object({

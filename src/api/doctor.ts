@@ -13,12 +13,14 @@ const check = z.object({
   fix: z.string().optional(),
 });
 
-export const diagnosis = z.object({
-  ok: z.boolean(),
-  checks: z.array(check),
-  /** The missing system packages, and the commands (argument lists, to be run as root in order) that install them. */
-  install: z.object({ packages: z.array(z.string()), commands: z.array(z.array(z.string())) }).nullable(),
-});
+export const diagnosis = z
+  .object({
+    ok: z.boolean(),
+    checks: z.array(check),
+    /** The missing system packages, and the commands (argument lists, to be run as root in order) that install them. */
+    install: z.object({ packages: z.array(z.string()), commands: z.array(z.array(z.string())) }).nullable(),
+  })
+  .meta({ id: "Diagnosis" });
 
 /** The result of trying one thing that a provider needs from the host. */
 export type Check = z.infer<typeof check>;

@@ -4,10 +4,12 @@ import { type CopySummary, textPart } from "../protocol/file-replies.ts";
 export type { TextEdit } from "../protocol/calls.ts";
 export type { EditResult, FileChange, FilePage, SearchResult } from "../protocol/file-replies.ts";
 
-export const textPage = textPart.extend({
-  /** The `offset` from which to read on, or null if the text goes to the end of the file. */
-  nextOffset: z.int().nullable(),
-});
+export const textPage = textPart
+  .extend({
+    /** The `offset` from which to read on, or null if the text goes to the end of the file. */
+    nextOffset: z.int().nullable(),
+  })
+  .meta({ id: "TextPage" });
 
 export const textEdits = z
   .array(

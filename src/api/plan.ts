@@ -59,13 +59,13 @@ export const planReport = z
     /** The profile's setup steps. */
     steps: z.array(stepReport),
   })
-  .meta({ id: "Plan" });
+  .meta({ id: "PlanReport" });
 
 /** By step's id. A step that has not run has none. */
 export const stepLogs = z.record(z.string(), z.string());
 
 /** A detected profile, and where it belongs. */
-export const profileProposal = z.object({ path: z.string(), text: z.string() });
+export const profileProposal = z.object({ path: z.string(), text: z.string() }).meta({ id: "ProfileProposal" });
 
 export type PlanReport = z.infer<typeof planReport>;
 export type StepLogs = z.infer<typeof stepLogs>;

@@ -4,7 +4,7 @@ import { warning } from "./warning.ts";
 
 export const errorBody = z
   .object({ code: z.enum(errorCodes), message: z.string(), hint: z.string(), failedState: z.string().optional() })
-  .meta({ id: "Error" });
+  .meta({ id: "ErrorBody" });
 
 const progressEvent = z.discriminatedUnion("type", [
   z.object({
@@ -38,7 +38,7 @@ export const operationInfo = z
     project: z.string().nullable(),
     task: z.string().nullable(),
   })
-  .meta({ id: "Operation" });
+  .meta({ id: "OperationInfo" });
 
 export type OperationInfo = z.infer<typeof operationInfo>;
 export type ProgressEvent = z.infer<typeof progressEvent>;

@@ -13,13 +13,13 @@ export const projectInfo = z
     labels,
     tasks: z.array(z.string()),
   })
-  .meta({ id: "Project" });
+  .meta({ id: "ProjectInfo" });
 
 export const templateName = z
   .string()
   .regex(/^[a-z0-9][a-z0-9._-]{0,62}$/, "Use lower-case letters, digits, dots and dashes");
 
-export const templateInfo = z.object({ name: z.string(), builtIn: z.boolean() }).meta({ id: "Template" });
+export const templateInfo = z.object({ name: z.string(), builtIn: z.boolean() }).meta({ id: "TemplateInfo" });
 
 export type ProjectInfo = z.infer<typeof projectInfo>;
 export type TemplateInfo = z.infer<typeof templateInfo>;

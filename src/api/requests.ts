@@ -11,7 +11,7 @@ export const argument = z
   .refine((text) => Buffer.byteLength(text) < 130_000, "It is longer than the 130,000 bytes that Linux passes on");
 
 export const scope = z.object({
-  /** A folder in the project's repository. */
+  /** A folder in the project's repository. In the SDK, by default the working folder; over HTTP, an absolute path. */
   dir: z.string().startsWith("/", "Give an absolute path").optional(),
   /** A checkout on the client's machine, in place of `dir`. The SDK sets it for a remote daemon. */
   checkout: remoteCheckout.optional(),
@@ -19,58 +19,76 @@ export const scope = z.object({
   project: z.string().optional(),
 });
 
-export const waiting = z.object({
-  /** With false, fails with `busy` instead of waiting for another operation on the same task or base. */
-  wait: z.boolean().optional(),
-});
+export const waiting = z
+  .object({
+    /** With false, fails with `busy` instead of waiting for another operation on the same task or base. */
+    wait: z.boolean().optional(),
+  })
+  .meta({ id: "Waiting" });
 
 export const planRequest = scope.extend({
   /** Where a new project's sandboxes run, in place of the host's `default_provider`. It is fixed from then on. */
   provider: z.string().optional(),
 });
 
-export const provisionRequest = planRequest.extend(waiting.shape).extend({
-  /** Continues a base that a crash interrupted. */
-  resume: z.boolean().optional(),
-});
+export const provisionRequest = planRequest
+  .extend(waiting.shape)
+  .extend({
+    /** Continues a base that a crash interrupted. */
+    resume: z.boolean().optional(),
+  })
+  .meta({ id: "ProvisionRequest" });
 
-/** Values for this task alone, held in memory and never stored. In a repository the profile must allow each name. */
 const secrets = z.record(variableName, argument).optional();
 
-export const upRequest = provisionRequest.extend({
-  /** The task's name; by default the branch's. */
-  name: taskName.optional(),
-  /** Runs this revision instead of the working files. */
-  ref: argument.min(1).optional(),
-  /** Gives the project's granted secrets to a task made with `ref`, which otherwise gets none. */
-  grant: z.boolean().optional(),
-  /** Moves an existing task to the base that its source now calls for. Its changes to the source come along. */
-  rebase: z.boolean().optional(),
-  /** Where a file changed on both sides, takes the host's, after a checkpoint. */
-  force: z.boolean().optional(),
-  labels: labels.optional(),
-  secrets,
-});
+export const upRequest = provisionRequest
+  .extend({
+    /** The task's name; by default the branch's. */
+    name: taskName.optional(),
+    /** Runs this revision instead of the working files. */
+    ref: argument.min(1).optional(),
+    /** Gives the project's granted secrets to a task made with `ref`, which otherwise gets none. */
+    grant: z.boolean().optional(),
+    /** Moves an existing task to the base that its source now calls for. Its changes to the source come along. */
+    rebase: z.boolean().optional(),
+    /** Where a file changed on both sides, takes the host's, after a checkpoint. */
+    force: z.boolean().optional(),
+    /** Labels to add, or to change. */
+    labels: labels.optional(),
+    /** Values for this task alone, held in memory and never stored. The profile must allow each name. */
+    secrets,
+  })
+  .meta({ id: "UpRequest" });
 
-export const createRequest = provisionRequest.omit({ dir: true, checkout: true, project: true }).extend({
-  name: taskName,
-  /** By default `nextjs`. */
-  template: z.string().optional(),
-  /** With false, the app is only recorded, as `none`. Its first use starts it. */
-  start: z.boolean().optional(),
-  labels: labels.optional(),
-  secrets,
-});
+export const createRequest = provisionRequest
+  .omit({ dir: true, checkout: true, project: true })
+  .extend({
+    /** The app's name, which is also its project's. */
+    name: taskName,
+    /** By default `nextjs`. */
+    template: z.string().optional(),
+    /** With false, the app is only recorded, as `none`. Its first use starts it. */
+    start: z.boolean().optional(),
+    /** Labels to add, or to change. */
+    labels: labels.optional(),
+    /** Values for the app's environment, held in memory and never stored. */
+    secrets,
+  })
+  .meta({ id: "CreateRequest" });
 
-export const removeRequest = waiting.extend({
-  /** Removes the task even if it holds changes that exist nowhere else. */
-  force: z.boolean().optional(),
-});
+export const removeRequest = waiting
+  .extend({
+    /** Removes the task even if it holds changes that exist nowhere else. */
+    force: z.boolean().optional(),
+  })
+  .meta({ id: "RemoveRequest" });
 
-export const syncRequest = waiting.extend({
-  /** Where a file changed on both sides, takes the host's, after a checkpoint. */
-  force: z.boolean().optional(),
-});
+export const syncRequest = waiting
+  .extend({
+    /** Where a file changed on both sides, takes the host's, after a checkpoint. */
+    force: z.boolean().optional(),
+  })
+  .meta({ id: "SyncRequest" });
 
 export type SyncRequest = z.infer<typeof syncRequest>;
 export type Scope = z.infer<typeof scope>;

@@ -18,17 +18,21 @@ const secretInfo = z.object({
 /** Every name that the profile allows and that has a value. No value is ever returned. */
 export const secretsReport = z
   .object({ project: z.string(), secrets: z.array(secretInfo), warnings: z.array(warning) })
-  .meta({ id: "Secrets" });
+  .meta({ id: "SecretsReport" });
 
-export const grantRequest = scope.extend({
-  /** Names whose value is a database outside the sandbox, which every task may then share. */
-  shared: z.array(variableName).optional(),
-});
+export const grantRequest = scope
+  .extend({
+    /** Names whose value is a database outside the sandbox, which every task may then share. */
+    shared: z.array(variableName).optional(),
+  })
+  .meta({ id: "GrantRequest" });
 
-export const revokeRequest = scope.extend({
-  /** By default every name. */
-  names: z.array(variableName).optional(),
-});
+export const revokeRequest = scope
+  .extend({
+    /** By default every name. */
+    names: z.array(variableName).optional(),
+  })
+  .meta({ id: "RevokeRequest" });
 
 /** Values to store in a managed set. Null removes a name. */
 export const setValues = z.record(
@@ -36,7 +40,7 @@ export const setValues = z.record(
   argument.refine((value) => !value.includes("\ufffd"), "Give UTF-8 text, and binary data as base64").nullable(),
 );
 
-export const secretSet = z.object({ set: z.string(), names: z.array(z.string()) });
+export const secretSet = z.object({ set: z.string(), names: z.array(z.string()) }).meta({ id: "SecretSet" });
 
 export type SecretInfo = z.infer<typeof secretInfo>;
 export type SecretsReport = z.infer<typeof secretsReport>;

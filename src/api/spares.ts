@@ -13,6 +13,6 @@ export const spareInfo = z
     /** How long it took to get ready. */
     refillMs: z.number().nullable(),
   })
-  .meta({ id: "Spare" });
+  .meta({ id: "SpareInfo" });
 
 export type SpareInfo = z.infer<typeof spareInfo>;

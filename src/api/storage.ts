@@ -38,14 +38,16 @@ export const diskUsage = z
   })
   .meta({ id: "DiskUsage" });
 
-export const gcRequest = z.strictObject({
-  /** Says what would go, and deletes nothing. */
-  dryRun: z.boolean().optional(),
-  /** Also deletes what a provider holds for this home that no record names. */
-  orphans: z.boolean().optional(),
-  /** Also deletes old automatic checkpoints with changes that were never pulled or exported. */
-  force: z.boolean().optional(),
-});
+export const gcRequest = z
+  .strictObject({
+    /** Says what would go, and deletes nothing. */
+    dryRun: z.boolean().optional(),
+    /** Also deletes what a provider holds for this home that no record names. */
+    orphans: z.boolean().optional(),
+    /** Also deletes old automatic checkpoints with changes that were never pulled or exported. */
+    force: z.boolean().optional(),
+  })
+  .meta({ id: "GcRequest" });
 
 const garbage = z.object({
   kind: z.enum(["checkpoint", "base", "cache", "spares", "tool", "orphan"]),

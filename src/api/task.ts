@@ -15,7 +15,10 @@ export const taskName = z
   .string()
   .min(1)
   .max(200)
-  .regex(/^(?!-|\.\.?$)[^\p{Cc}]+$/u, "A name can't start with a dash, be . or .., or hold a control character");
+  .refine(
+    (text) => /^(?!-|\.\.?$)[^\p{Cc}]+$/u.test(text),
+    "A name can't start with a dash, be . or .., or hold a control character",
+  );
 
 const previewInfo = z.object({
   name: z.string(),
@@ -63,7 +66,7 @@ export const taskInfo = z
     /** The primary preview is first. */
     previews: z.array(previewInfo),
   })
-  .meta({ id: "Task" });
+  .meta({ id: "TaskInfo" });
 
 /** Which task a query meant. */
 export const taskMatch = z.object({
@@ -93,7 +96,7 @@ export const checkpointInfo = z
     automatic: z.boolean(),
     createdAt: z.string(),
   })
-  .meta({ id: "Checkpoint" });
+  .meta({ id: "CheckpointInfo" });
 
 export type Labels = z.infer<typeof labels>;
 export type TaskEvent = z.infer<typeof taskEvent>;

@@ -21,7 +21,8 @@ export const tokenRequest = z
   .refine(
     ({ metrics, project, labels }) => !metrics || (project === undefined && !labels),
     "A token for metrics takes no project or label",
-  );
+  )
+  .meta({ id: "TokenRequest" });
 
 export const tokenInfo = z
   .object({
@@ -33,17 +34,19 @@ export const tokenInfo = z
     expiresAt: z.string().nullable(),
     createdAt: z.string(),
   })
-  .meta({ id: "Token" });
+  .meta({ id: "TokenInfo" });
 
 /** The only time that the token itself is shown. */
-export const newToken = z.object({ ...tokenInfo.shape, token: z.string() });
+export const newToken = z.object({ ...tokenInfo.shape, token: z.string() }).meta({ id: "NewToken" });
 
-export const linkRequest = z.object({
-  /** By default the primary one. */
-  preview: z.string().optional(),
-  /** By default an hour. A link never outlives the token that asked for it. */
-  expiresInMs: lifetimeMs.optional(),
-});
+export const linkRequest = z
+  .object({
+    /** By default the primary one. */
+    preview: z.string().optional(),
+    /** By default an hour. A link never outlives the token that asked for it. */
+    expiresInMs: lifetimeMs.optional(),
+  })
+  .meta({ id: "LinkRequest" });
 
 export const previewLink = z
   .object({

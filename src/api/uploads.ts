@@ -6,7 +6,7 @@ export const commitId = z.string().regex(/^[0-9a-f]{40,64}$/, "Not a commit's id
 const name = z
   .string()
   .max(1000)
-  .regex(/^(?!\.\.?$)[^\p{Cc}]+$/u, "Not a name");
+  .refine((text) => /^(?!\.\.?$)[^\p{Cc}]+$/u.test(text), "Not a name");
 
 /** A checkout on a client's machine, which stands where `dir` would. The SDK fills it in. */
 export const remoteCheckout = z
@@ -18,7 +18,7 @@ export const remoteCheckout = z
     worktree: z
       .string()
       .max(4096)
-      .regex(/^\w[\w.-]*:(\/(?!\.\.?(\/|$))[^/\p{Cc}]*)+$/u, "Give it as device:/folder"),
+      .refine((text) => /^\w[\w.-]*:(\/(?!\.\.?(\/|$))[^/\p{Cc}]*)+$/u.test(text), "Give it as device:/folder"),
     branch: name,
   })
   .meta({ id: "RemoteCheckout" });

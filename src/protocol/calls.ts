@@ -144,7 +144,9 @@ export interface CommandSpec {
 export interface TextEdit {
   /** Must be in the file exactly once, unless `all` is set. LF and CRLF match each other. */
   oldText: string;
+  /** What takes its place. */
   newText: string;
+  /** Replaces every occurrence. */
   all?: boolean;
 }
 

@@ -74,13 +74,27 @@ export interface ErrorBody {
   failedState?: string;
 }
 
-/** The one error that Basefork throws. Branch on `code`; show `message` (the cause) and `hint` (the next step). */
+/**
+ * The one error that Basefork throws. Branch on `code`; show `message` (the cause) and `hint` (the next step).
+ *
+ * @example
+ * try {
+ *   await basefork.get("no-such-task");
+ * } catch (error) {
+ *   if (!(error instanceof BaseforkError)) throw error;
+ *   console.log(error.code, error.hint);
+ * }
+ */
 export class BaseforkError extends Error {
   override readonly name = "BaseforkError";
+  /** The kind of failure. Codes are stable; messages are not. */
   readonly code: ErrorCode;
+  /** What to do next. */
   readonly hint: string;
+  /** The state that the task was in, when the error left a task in `error`. */
   readonly failedState: string | undefined;
 
+  /** `details.hint` says what to do next. */
   constructor(code: ErrorCode, message: string, details: { hint: string; cause?: unknown; failedState?: string }) {
     super(message, "cause" in details ? { cause: details.cause } : undefined);
     this.code = code;
@@ -88,20 +102,24 @@ export class BaseforkError extends Error {
     this.failedState = details.failedState;
   }
 
+  /** The status with which the HTTP API reports it. */
   get httpStatus() {
     return codes[this.code][0];
   }
 
+  /** The code with which the CLI exits. */
   get exitCode(): number {
     return codes[this.code][1];
   }
 
+  /** The error as the HTTP API and `--json` give it. */
   toJSON(): ErrorBody {
     return { code: this.code, message: this.message, hint: this.hint, failedState: this.failedState };
   }
 
   /** Rebuilds an error that another process sent. A code that this version lacks becomes `internal`. */
-  static fromJSON({ code, message, hint, failedState }: ErrorBody): BaseforkError {
+  static fromJSON(body: ErrorBody): BaseforkError {
+    const { code, message, hint, failedState } = body;
     return new BaseforkError(Object.hasOwn(codes, code) ? code : "internal", String(message), {
       hint: String(hint),
       failedState,

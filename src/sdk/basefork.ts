@@ -45,10 +45,15 @@ export interface ConnectOptions {
 export class Basefork {
   /** This machine's daemon, which a client of a remote one neither starts nor uses. */
   readonly daemon: LocalDaemon;
+  /** Lists, archives and removes projects. */
   readonly projects: Projects;
+  /** Adds and removes what apps start from. */
   readonly templates: Templates;
+  /** Grants secrets, and stores managed sets. */
   readonly secrets: Secrets;
+  /** Makes and revokes remote clients' tokens. */
   readonly tokens: Tokens;
+  /** Follows and cancels work that is under way. */
   readonly operations: Operations;
   readonly #transport: Transport;
 
@@ -92,7 +97,13 @@ export class Basefork {
     return this.#task(await this.#transport.operate("/v1/up", located, { onProgress, signal }));
   }
 
-  /** Makes an app from a template. If one of that name exists, it is started as it is. */
+  /**
+   * Makes an app from a template. If one of that name exists, it is started as it is.
+   *
+   * @example
+   * const app = await basefork.create({ name: "bakery", labels: { owner: "ada" } });
+   * console.log(app.previews[0].url);
+   */
   async create({ onProgress, signal, ...request }: CreateRequest & OperationOptions): Promise<Task> {
     return this.#task(await this.#transport.operate("/v1/apps", request, { onProgress, signal }));
   }
@@ -110,7 +121,7 @@ export class Basefork {
     return { task: new TaskHandle(this.#transport, match), inWorktree: match.inWorktree };
   }
 
-  /** The tasks of the project that `dir` or `project` gives. With neither, or from outside a project, every task. */
+  /** The tasks of the project that `dir` or `project` gives. With neither, or from outside a project, every task. `labels` keeps those that have them all. */
   async list({ labels, dir, project }: Scope & { labels?: Labels } = {}): Promise<Task[]> {
     const query = { ...(dir && (await scoped(this.#transport, { dir }))), project, labels };
     const tasks = await this.#transport.json<TaskInfo[]>("GET", "/v1/tasks", { query });
@@ -122,7 +133,12 @@ export class Basefork {
     return this.#transport.json("GET", "/v1/spares", { query: { project } });
   }
 
-  /** Every task's changes of state from now on, until the loop ends or the signal aborts. */
+  /**
+   * Every task's changes of state from now on, or one `project`'s, until the loop ends or the signal aborts.
+   *
+   * @example
+   * for await (const { name, state } of basefork.events({ signal })) console.log(name, state);
+   */
   events({ project, signal }: { project?: string; signal?: AbortSignal } = {}): AsyncIterable<TaskEvent> {
     return followEvents(this.#transport, { project }, signal);
   }
@@ -132,7 +148,7 @@ export class Basefork {
     return this.#transport.json("GET", "/v1/plan", { query: await withSource(this.#transport, scope) });
   }
 
-  /** The end of what each of those steps printed when it last ran, by id, with secrets masked. */
+  /** The end of what each setup step printed when it last ran, by id, with secrets masked. */
   async stepLogs(scope: Scope = {}): Promise<StepLogs> {
     return this.#transport.json("GET", "/v1/plan/logs", { query: await withSource(this.#transport, scope) });
   }
@@ -186,7 +202,7 @@ export class Basefork {
     return this.#transport.operate("/v1/gc", request, { onProgress, signal });
   }
 
-  /** Tries what sandboxes need from one provider, or from the default one and those of every project. */
+  /** Tries what sandboxes need from one provider, or from the default one and those of every project. `fix` first installs the tools that belong in the home. */
   doctor({ fix = false, provider }: { fix?: boolean; provider?: string } = {}): Promise<Diagnosis> {
     return this.#transport.json(fix ? "POST" : "GET", "/v1/doctor", { query: { provider } });
   }
@@ -196,6 +212,7 @@ export class Basefork {
     this.#transport.close();
   }
 
+  /** `using` closes it. */
   [Symbol.dispose](): void {
     this.close();
   }

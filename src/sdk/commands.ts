@@ -8,6 +8,7 @@ import type { Transport } from "./transport.ts";
 export type Command = string | string[];
 
 export interface CommandOptions extends Omit<CommandRequest, "command"> {
+  /** The command's input. By default it has none. */
   stdin?: string | Uint8Array | AsyncIterable<Uint8Array>;
   /** Kills the command and all that it started. */
   signal?: AbortSignal;
@@ -16,8 +17,9 @@ export interface CommandOptions extends Omit<CommandRequest, "command"> {
 }
 
 export interface StreamOptions extends CommandOptions {
-  /** The command is held back while a promise that these return is pending. */
+  /** Gets the output. The command is held back while a promise that this returns is pending. */
   onStdout?: (bytes: Buffer) => unknown;
+  /** The same, for stderr. */
   onStderr?: (bytes: Buffer) => unknown;
 }
 

@@ -23,6 +23,7 @@ async function isOlder(daemon: DaemonInfo): Promise<boolean> {
 
 /** The daemon of one home on this machine. Tasks keep running whatever becomes of it. */
 export class LocalDaemon {
+  /** The home's absolute path. */
   readonly home: string;
 
   /** `home` is by default BASEFORK_HOME, or ~/.basefork. */
@@ -70,7 +71,7 @@ export class LocalDaemon {
     throw this.#didNotStart();
   }
 
-  /** Runs it in the foreground, with its log on stderr, until it ends or `signal` aborts. */
+  /** Runs it in the foreground, with its log on stderr, until it ends or `signal` aborts. `replace` takes over from a running one. */
   async run({ replace = false, signal }: { replace?: boolean; signal?: AbortSignal } = {}): Promise<void> {
     const child = await this.#spawn({ replace, foreground: true });
     if (signal?.aborted) child.kill();

@@ -11,6 +11,7 @@ import { lostDaemon } from "./endpoint.ts";
 import type { Transport } from "./transport.ts";
 
 interface Cancellable {
+  /** Cancels the call. */
   signal?: AbortSignal;
 }
 
@@ -50,6 +51,7 @@ export class Files {
     return (await this.readBytes(path, options)).toString();
   }
 
+  /** The whole file, byte for byte. */
   readBytes(path: string, { signal }: Cancellable = {}): Promise<Buffer> {
     return this.#transport.bytes("GET", `${this.#task}/file`, { query: { path }, signal });
   }
@@ -62,6 +64,7 @@ export class Files {
   /**
    * Up to 60,000 characters, for a model or a code view. Text that stops short ends `…[truncated: file is N chars]`, and
    * `nextOffset` is the `offset` from which to read on. With `line`, `offset` counts from that line's start.
+   * `length` asks for a shorter page.
    */
   readText(
     path: string,
@@ -71,7 +74,7 @@ export class Files {
     return this.#transport.json("GET", `${this.#task}/file/text`, { query: { ...query, path }, signal });
   }
 
-  /** Writes all of `content` or nothing, and makes folders as needed. An existing file keeps its mode unless one is given. */
+  /** Writes all of `content` or nothing, and makes folders as needed. An existing file keeps its `mode` unless one is given. */
   async write(
     path: string,
     content: string | Uint8Array | AsyncIterable<Uint8Array>,
@@ -111,6 +114,7 @@ export class Files {
 
   /**
    * A page of up to 500 entries under a folder, by default the whole workspace. Pass its `cursor` to get the next.
+   * With `recursive: false`, only the folder's own entries.
    *
    * @example
    * const { entries, cursor } = await task.files.list("app", { recursive: false });
@@ -124,7 +128,13 @@ export class Files {
     return this.#transport.json("GET", `${this.#task}/files`, { query, signal });
   }
 
-  /** The lines that hold `query`, in the file or folder at `path`, with secrets masked. `truncated` says if there may be more. */
+  /**
+   * The lines that hold `query`, in the file or folder at `path`, with secrets masked. With `regex`, `query` is a regular
+   * expression, and with `ignoreCase` either case matches. `truncated` says if there may be more.
+   *
+   * @example
+   * const { matches } = await task.files.search("<h1>", { path: "app" });
+   */
   search(
     query: string,
     { signal, ...options }: { path?: string; regex?: boolean; ignoreCase?: boolean } & TreeOptions = {},

@@ -1,7 +1,7 @@
-export type { ChangedFile, DiffResult, PullResult, SyncResult } from "../api/changes.ts";
+export type { ChangedFile, DiffResult, PublishRequest, PullRequest, PullResult, SyncResult } from "../api/changes.ts";
 export type { CommandOutcome, CommandResult } from "../api/command.ts";
 export type { DaemonInfo } from "../api/daemon.ts";
-export type { DashboardLink } from "../api/dashboard.ts";
+export type { DashboardLink, DashboardRequest } from "../api/dashboard.ts";
 export type { Check, Diagnosis } from "../api/doctor.ts";
 export { BaseforkError, type ErrorCode } from "../api/errors.ts";
 export type { CopyResult, EditResult, FileChange, FilePage, SearchResult, TextEdit, TextPage } from "../api/files.ts";
@@ -9,12 +9,22 @@ export type { PlanReport, ProfileProposal, StepLogs, StepReport } from "../api/p
 export type { PreviewRequest, PreviewResponse } from "../api/previews.ts";
 export type { OperationInfo, ProgressEvent } from "../api/progress.ts";
 export type { ProjectInfo, TemplateInfo } from "../api/project.ts";
-export type { SecretInfo, SecretSet, SecretsReport } from "../api/secrets.ts";
+export type {
+  CreateRequest,
+  PlanRequest,
+  ProvisionRequest,
+  RemoveRequest,
+  Scope,
+  SyncRequest,
+  UpRequest,
+  Waiting,
+} from "../api/requests.ts";
+export type { GrantRequest, RevokeRequest, SecretInfo, SecretSet, SecretsReport } from "../api/secrets.ts";
 export type { SpareInfo } from "../api/spares.ts";
 export type { DiskUsage, GcReport, GcRequest } from "../api/storage.ts";
 export type { CheckpointInfo, Labels, PreviewInfo, TaskEvent, TaskInfo, TaskState } from "../api/task.ts";
 export type { TerminalOutcome } from "../api/terminal.ts";
-export type { NewToken, PreviewLink, TokenInfo, TokenRequest } from "../api/tokens.ts";
+export type { LinkRequest, NewToken, PreviewLink, TokenInfo, TokenRequest } from "../api/tokens.ts";
 export type { Figures, Measurements, Reading, Statement, UsageQuery } from "../api/usage.ts";
 export type { Warning } from "../api/warning.ts";
 export { Basefork, type ConnectOptions } from "./basefork.ts";

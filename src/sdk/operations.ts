@@ -14,6 +14,7 @@ export class Operations {
     this.#transport = transport;
   }
 
+  /** The operations that are under way. */
   list(): Promise<OperationInfo[]> {
     return this.#transport.json("GET", "/v1/operations");
   }

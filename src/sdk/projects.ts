@@ -13,6 +13,7 @@ export class Projects {
     this.#transport = transport;
   }
 
+  /** Every project, or those that have all of `labels`. */
   list({ labels }: { labels?: Labels } = {}): Promise<ProjectInfo[]> {
     return this.#transport.json("GET", "/v1/projects", { query: { labels } });
   }

@@ -38,6 +38,7 @@ export class Secrets {
     return this.#transport.json("PATCH", `/v1/secret-sets/${encodeURIComponent(set)}`, { json: values });
   }
 
+  /** The managed sets, with their names and without their values. */
   sets(): Promise<SecretSet[]> {
     return this.#transport.json("GET", "/v1/secret-sets");
   }

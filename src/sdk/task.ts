@@ -21,6 +21,7 @@ interface LogOptions {
   service?: string;
   /** How many characters from the end of each log. By default 6,000. */
   tail?: number | "all";
+  /** Cancels the call. */
   signal?: AbortSignal;
 }
 
@@ -28,7 +29,9 @@ type Change = Waiting & OperationOptions;
 
 /** Acts on one task, by its name. */
 export class TaskHandle {
+  /** Its project's name. */
   readonly project: string;
+  /** Its name within the project. */
   readonly name: string;
   readonly #transport: Transport;
   readonly #path: string;
@@ -43,6 +46,7 @@ export class TaskHandle {
     this.#path = pathOfTask(project, name);
   }
 
+  /** Reads and changes its files. */
   get files(): Files {
     return new Files(this.#transport, this.#path);
   }
@@ -111,6 +115,7 @@ export class TaskHandle {
    *
    * @example
    * using database = await task.forward(5432, { localPort: 0 });
+   * await migrate(`postgres://127.0.0.1:${database.localPort}/app`);
    */
   async forward(port: number, options: ForwardOptions = {}): Promise<Forwarding> {
     return (await import("./forward.ts")).forward(this.#transport, this.#path, port, options);
@@ -166,7 +171,12 @@ export class TaskHandle {
     return this.#transport.json("GET", `${this.#path}/diff`, { signal });
   }
 
-  /** Commits those changes on the branch `basefork/NAME`, or with `worktree` writes them into the working files. */
+  /**
+   * Commits the changes that `diff` shows on the branch `basefork/NAME`, or with `worktree` writes them into the working files.
+   *
+   * @example
+   * const { branch, files } = await task.pull();
+   */
   async pull({ onProgress, signal, ...request }: PullRequest & OperationOptions = {}): Promise<PullResult> {
     const options = { onProgress, signal };
     return (
@@ -197,12 +207,19 @@ export class TaskHandle {
     return saveSite(dir, this.#transport.frames(`${this.#path}/publish`, { json, signal }, onProgress));
   }
 
-  /** Saves its files and data as they are at this instant. It goes on running. */
+  /**
+   * Saves its files and data as they are at this instant. It goes on running.
+   *
+   * @example
+   * const saved = await task.checkpoint("before-migration");
+   * const { exitCode } = await task.exec("npm run migrate");
+   * if (exitCode !== 0) await task.restore(saved);
+   */
   checkpoint(name?: string, options: Change = {}): Promise<CheckpointInfo> {
     return this.#operate("checkpoints", { name, ...options });
   }
 
-  /** Oldest first. */
+  /** Its checkpoints, oldest first. */
   checkpoints(): Promise<CheckpointInfo[]> {
     return this.#transport.json("GET", `${this.#path}/checkpoints`);
   }
@@ -212,13 +229,19 @@ export class TaskHandle {
     return this.#change("restore", { name: typeof checkpoint === "string" ? checkpoint : checkpoint.name, ...options });
   }
 
-  /** Makes it a new fork of its base, with the host's source. What it held is saved first. */
+  /** Makes it a new fork of its base, with the host's source. What it held is saved first. `resume` continues an interrupted base. */
   async reset(options: Change & { resume?: boolean } = {}): Promise<Task> {
     await (await this.#checkout())?.send(options, { ifHere: true });
     return this.#change("reset", options);
   }
 
-  /** A new, running task with all that this one holds at this instant, or held at the checkpoint `from`. */
+  /**
+   * A new, running task with all that this one holds at this instant, or held at the checkpoint `from`.
+   *
+   * @example
+   * await using trial = await task.fork("trial");
+   * console.log((await trial.exec("npm test")).exitCode);
+   */
   async fork(name: string, options: Change & { from?: string } = {}): Promise<Task> {
     return describedTask(this.#transport, await this.#operate("fork", { name, ...options }));
   }

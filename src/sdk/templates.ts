@@ -12,6 +12,7 @@ export class Templates {
     this.#transport = transport;
   }
 
+  /** The built-in templates, then those that were added. */
   list(): Promise<TemplateInfo[]> {
     return this.#transport.json("GET", "/v1/templates");
   }
@@ -30,7 +31,7 @@ export class Templates {
     return this.#transport.operate("/v1/templates", { name, dir: resolve(dir), spares }, options);
   }
 
-  /** Apps that were started keep working. */
+  /** Removes an added template. Apps that were started keep working. */
   remove(name: string, options: OperationOptions = {}): Promise<TemplateInfo> {
     return this.#transport.operate(`/v1/templates/${encodeURIComponent(name)}/remove`, {}, options);
   }

@@ -84,6 +84,7 @@ export class Terminal implements AsyncDisposable {
     await sent;
   }
 
+  /** Tells the program that the terminal has a new size. */
   resize(columns: number, rows: number): void {
     this.#socket.send(JSON.stringify({ type: "resize", columns, rows }));
   }
@@ -94,6 +95,7 @@ export class Terminal implements AsyncDisposable {
     return this.#closed;
   }
 
+  /** `await using` closes it. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

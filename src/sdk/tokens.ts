@@ -11,7 +11,7 @@ export class Tokens {
   }
 
   /**
-   * The token itself is returned only here. With no scope, it can do all that the daemon's user can.
+   * Makes a token. Its value is returned only here. With no scope, it can do all that the daemon's user can.
    *
    * @example
    * const { token } = await basefork.tokens.create({ labels: { owner: "ada" }, expiresInMs: 3_600_000 });
@@ -20,11 +20,12 @@ export class Tokens {
     return this.#transport.json("POST", "/v1/tokens", { json: request });
   }
 
+  /** The tokens, without their values. */
   list(): Promise<TokenInfo[]> {
     return this.#transport.json("GET", "/v1/tokens");
   }
 
-  /** Also ends its open calls, and its links to previews. */
+  /** Revokes a token, which also ends its open calls, and its links to previews. */
   revoke(id: string): Promise<TokenInfo> {
     return this.#transport.json("DELETE", `/v1/tokens/${encodeURIComponent(id)}`);
   }

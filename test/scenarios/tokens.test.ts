@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { request } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { Validator } from "@seriousme/openapi-schema-validator";
 import { beforeAll, expect, test } from "vitest";
 import WebSocket from "ws";
 import { jsonFrame } from "../../src/protocol/frames.ts";
@@ -38,7 +39,8 @@ beforeAll(async () => {
   await owners.ada.client.create({ name: "adas-app", template: "demo" });
   await owners.bob.client.create({ name: "bobs-app", template: "demo", start: false });
   owners.project = await owner({ project: "bobs-app" });
-  document = JSON.parse((await call(owners.bob.token, "GET", "/openapi.json")).text);
+  const specification = JSON.parse((await call(owners.bob.token, "GET", "/openapi.json")).text);
+  document = new Validator().resolveRefs({ specification });
 });
 
 /** A valid call of every route in the document. Wherever one can name a thing, it names one of Ada's. */
@@ -108,8 +110,8 @@ test("no route lets a scoped token name a folder of the host's, or write to one"
   const task = await admin.up({ dir, name: "lent", labels: { owner: "bob" } });
   await admin.create({ name: "unlabelled", template: "demo", start: false });
   const takingDir = Object.entries(document.paths).flatMap(([path, methods]) =>
-    Object.entries(methods).flatMap(([verb, it]) =>
-      /"dir"/.test(JSON.stringify(it)) ? [[verb.toUpperCase(), path]] : [],
+    Object.entries(methods).flatMap(([verb, { parameters, requestBody }]) =>
+      /"dir"/.test(JSON.stringify([parameters, requestBody])) ? [[verb.toUpperCase(), path]] : [],
     ),
   );
   expect(takingDir.length).toBeGreaterThan(10);

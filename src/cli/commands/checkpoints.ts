@@ -66,7 +66,10 @@ export function addCheckpoints(program: Command, invocation: Invocation): void {
     .argument("[new]", "the new task's name")
     .option("--from <checkpoint>", "fork what the task held at this checkpoint")
     .option(...noWaitOption)
-    .addHelpText("after", examples("basefork fork fix-login other-idea", "basefork fork retry --from before-migration"))
+    .addHelpText(
+      "after",
+      examples("basefork fork fix-login other-idea", "basefork fork fix-login retry --from before-migration"),
+    )
     .action(async (first, second, flags) => {
       const [task, name] = await invocation.taskAnd(first, second);
       invocation.print(await invocation.operate((options) => task.fork(name, { ...flags, ...options })), taskSummary);

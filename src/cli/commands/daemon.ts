@@ -10,7 +10,7 @@ export function addDaemon(program: Command, invocation: Invocation): void {
     .command("run")
     .description("Run the daemon in the foreground")
     .option("--replace", "take over from one that is running, or stuck")
-    .addHelpText("after", examples("BASEFORK_PORT=5099 basefork daemon run"))
+    .addHelpText("after", examples("basefork daemon run"))
     .action(async ({ replace }) => {
       const stopping = new AbortController();
       for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => stopping.abort());

@@ -35,7 +35,7 @@ export function addProjects(program: Command, invocation: Invocation): void {
     .argument(...projectArgument)
     .option("-f, --force", "delete them even if a task holds changes that exist nowhere else")
     .option(...noWaitOption)
-    .addHelpText("after", examples("basefork project rm hello"))
+    .addHelpText("after", examples("basefork project rm blog"))
     .action(async (name, flags) => {
       const project = await invocation.operate(async (options) =>
         (await projects()).remove(name ?? invocation.scope, { ...flags, ...options }),

@@ -18,7 +18,7 @@ export function addShell(program: Command, invocation: Invocation): void {
     .option("--no-sync", "don't first send this worktree's changes")
     .addHelpText(
       "after",
-      examples("basefork shell", "basefork shell fix-login api", "basefork shell -- vim", "basefork shell < seed.sh"),
+      examples("basefork shell", "basefork shell fix-login api", "basefork shell -- node", "basefork shell < seed.sh"),
     )
     .action(async (name, service, { raw, sync }) => {
       const command = invocation.passedOn?.length ? invocation.passedOn : undefined;

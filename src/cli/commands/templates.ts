@@ -13,7 +13,7 @@ export function addTemplates(program: Command, invocation: Invocation): void {
     .argument("<name>", "the template's name")
     .argument("<dir>", "the folder, with a profile or a stack that is detected")
     .option("--spares <count>", "how many apps to start ahead of need (default: its profile's, or 1)", Number)
-    .addHelpText("after", examples("basefork template add shop ./starters/shop"))
+    .addHelpText("after", examples("basefork template add landing ../starters/landing"))
     .action(async (name, dir, flags) => {
       const added = await invocation.operate(async (options) =>
         (await templates()).add(name, invocation.path(dir), { ...flags, ...options }),
@@ -35,7 +35,7 @@ export function addTemplates(program: Command, invocation: Invocation): void {
     .command("rm")
     .description("Remove an added template. Apps that were started keep working")
     .argument("<name>", "the template's name")
-    .addHelpText("after", examples("basefork template rm shop"))
+    .addHelpText("after", examples("basefork template rm landing"))
     .action(async (name) => {
       const removed = await invocation.operate(async (options) => (await templates()).remove(name, options));
       invocation.print(removed, () => `Removed template ${name}.`);

@@ -51,7 +51,7 @@ export function addTokens(program: Command, invocation: Invocation): void {
     .command("revoke")
     .description("Revoke a token, which ends its open calls and its links to previews")
     .argument("<id>", "its id, as `token ls` shows it")
-    .addHelpText("after", examples("basefork token revoke k1f0c9a7e5b3d2468"))
+    .addHelpText("after", examples('basefork token revoke "$TOKEN_ID"'))
     .action(async (id) => {
       invocation.print(await (await invocation.client()).tokens.revoke(id), () => `Revoked ${id}.`);
     });

@@ -22,7 +22,12 @@ export function addUp(program: Command, invocation: Invocation): void {
     .option(...noWaitOption)
     .addHelpText(
       "after",
-      examples("basefork up --watch", "basefork up fix-login -C ../fix-login", "basefork up review --ref origin/fix"),
+      examples(
+        "basefork up",
+        "basefork up --watch",
+        "basefork up fix-login -C ../fix-login",
+        "basefork up review --ref origin/fix",
+      ),
     )
     .action(async (name, { watch, label: labels, ...given }) => {
       const flags = { ...given, labels };
@@ -45,7 +50,7 @@ export function addUp(program: Command, invocation: Invocation): void {
     .option(...labelOption("label the app"))
     .option(...resumeOption)
     .option(...noWaitOption)
-    .addHelpText("after", examples("basefork new hello", "basefork new shop --no-start --label owner=ada"))
+    .addHelpText("after", examples("basefork new hello", "basefork new blog --no-start --label owner=ada"))
     .action(async (name, { label: labels, ...given }) => {
       const flags = { ...given, labels };
       const basefork = await invocation.client();

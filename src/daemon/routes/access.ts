@@ -49,13 +49,16 @@ const openToScopes = new Set([
   "PUT /v1/uploads/manifest",
 ]);
 
+/** Whether a token with a project or labels may call the route, whose parameters are written as `:name`. */
+export const isOpenToScopes = (method: string, path: string) =>
+  openToScopes.has(`${method} ${path}`) || path.startsWith("/v1/projects/:project/tasks/:task");
+
 /** Refuses a scoped token before a route reads anything of its request. */
 export const checkScope: MiddlewareHandler<Env> = (c, next) => {
   const token = tokenOf(c.env.incoming);
   if (!token) return next();
   const path = routePath(c, -1);
-  const isOpen = openToScopes.has(`${c.req.method} ${path}`) || path.startsWith("/v1/projects/:project/tasks/:task");
-  if (token.metrics ? path === "/metrics" : isOpen || !reachOf(c)) return next();
+  if (token.metrics ? path === "/metrics" : isOpenToScopes(c.req.method, path) || !reachOf(c)) return next();
   throw new BaseforkError("forbidden", `This token's scope doesn't cover ${c.req.method} ${c.req.path}.`, {
     hint: "Use a token that was made with no --project, --label or --metrics.",
   });

@@ -24,6 +24,7 @@ import { operate, operationResponses } from "./operations.ts";
 import {
   type Api,
   bytes,
+  flag,
   jsonBody,
   jsonResponses,
   responses,
@@ -34,12 +35,11 @@ import {
 } from "./route.ts";
 import { acceptStream, answerInFrames, attended, frameStream, streamBody, writeFrames } from "./stream-body.ts";
 
-const flag = z.stringbool().optional();
 const receiptMs = 10 * 60_000;
 
 export function addChangeRoutes(api: Api, daemon: Daemon): void {
   const { context } = daemon;
-  const receipt = z.object({ receipt: z.uuid() });
+  const receipt = z.object({ receipt: z.uuid().describe("A UUID of the caller's choosing") });
   const unconfirmed = new Map<string, ConfirmExport>();
 
   api.openapi(
@@ -67,7 +67,10 @@ export function addChangeRoutes(api: Api, daemon: Daemon): void {
       summary: "Sync now and after each change on the host, until the connection closes",
       description:
         "The answer is frames, as for `exec/stream`: progress messages, which have a `type`, and a message with the `files` of each sync.",
-      request: { params: taskParams, body: jsonBody(syncRequest.pick({ force: true })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(z.object({ force: syncRequest.shape.force.describe("As for `sync`") })),
+      },
       responses: responses("Frames", { [frameStream]: bytes }),
     },
     (c) => {
@@ -122,7 +125,14 @@ export function addChangeRoutes(api: Api, daemon: Daemon): void {
       method: "get",
       path: `${taskPath}/pull/socket`,
       summary: "Pull to the client's own checkout, over a WebSocket. The SDK does the work of Git there",
-      request: { params: taskParams, query: pullRequest.extend({ wait: flag, worktree: flag }) },
+      request: {
+        params: taskParams,
+        query: pullRequest.extend({
+          wait: flag.optional(),
+          branch: pullRequest.shape.branch.describe("As for `pull`"),
+          worktree: flag.optional().describe("As for `pull`"),
+        }),
+      },
       responses: socketResponses("Frames"),
     },
     async (c) => {
@@ -150,7 +160,7 @@ export function addChangeRoutes(api: Api, daemon: Daemon): void {
       path: `${taskPath}/export`,
       summary: "Download the task's source, with no top folder",
       description:
-        "The task's work counts as saved once the last byte is sent. With a `receipt` of the caller's choosing, " +
+        "The task's work counts as saved once the last byte is sent. With a `receipt`, " +
         "it does only when that is confirmed, within ten minutes.",
       request: { params: taskParams, query: receipt.partial() },
       responses: responses("A zip", { "application/zip": bytes }),

@@ -12,7 +12,7 @@ import { type Api, jsonBody, jsonResponses, taskKey, taskParams, taskPath } from
 
 export function addCheckpointRoutes(api: Api, daemon: Daemon): void {
   const { context } = daemon;
-  const named = waiting.extend({ name: taskName });
+  const named = (description: string) => waiting.extend({ name: taskName.describe(description) });
 
   api.openapi(
     {
@@ -30,7 +30,10 @@ export function addCheckpointRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/checkpoints`,
       summary: "Save a task's files and data as they are at this instant",
-      request: { params: taskParams, body: jsonBody(named.partial()) },
+      request: {
+        params: taskParams,
+        body: jsonBody(named("By default checkpoint-1, checkpoint-2 and so on").partial()),
+      },
       responses: operationResponses("The checkpoint", checkpointInfo),
     },
     (c) => {
@@ -47,7 +50,7 @@ export function addCheckpointRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/restore`,
       summary: "Take a task back to a checkpoint, after saving what it holds",
-      request: { params: taskParams, body: jsonBody(named) },
+      request: { params: taskParams, body: jsonBody(named("The checkpoint's name")) },
       responses: operationResponses("The running task", taskInfo),
     },
     (c) => {
@@ -64,7 +67,14 @@ export function addCheckpointRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/reset`,
       summary: "Make a task a new fork of its base, after saving what it holds",
-      request: { params: taskParams, body: jsonBody(provisionRequest.pick({ wait: true, resume: true })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(
+          waiting.extend({
+            resume: provisionRequest.shape.resume.describe("Continues a base that a crash interrupted"),
+          }),
+        ),
+      },
       responses: operationResponses("The running task", taskInfo),
     },
     (c) => {
@@ -82,7 +92,9 @@ export function addCheckpointRoutes(api: Api, daemon: Daemon): void {
       request: {
         params: taskParams,
         body: jsonBody(
-          named.extend({ from: taskName.optional().meta({ description: "One of its checkpoints, to fork instead" }) }),
+          named("The new task's name").extend({
+            from: taskName.optional().meta({ description: "One of its checkpoints, to fork instead" }),
+          }),
         ),
       },
       responses: operationResponses("The new task", taskInfo),

@@ -30,7 +30,10 @@ export function addCommandRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/exec`,
       summary: "Run a command, starting the task if it is stopped. Closing the connection kills the command",
-      request: { params: taskParams, body: jsonBody(commandRequest.extend({ stdin: z.string().optional() })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(commandRequest.extend({ stdin: z.string().optional().describe("The command's input") })),
+      },
       responses: jsonResponses("Its exit code, and the head and tail of its output", commandResult),
     },
     async (c) => {

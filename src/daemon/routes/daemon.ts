@@ -7,7 +7,7 @@ import { diagnoseAll } from "../../providers/diagnosis.ts";
 import type { Daemon } from "../wiring.ts";
 import { type Api, jsonResponses, responses } from "./route.ts";
 
-const doctorQuery = z.object({ provider: z.string().optional() });
+const doctorQuery = z.object({ provider: z.string().optional().describe("Tries this provider alone") });
 
 function providersFor({ context, settings }: Daemon, { provider }: z.infer<typeof doctorQuery>) {
   const inUse = [settings.defaultProvider, ...context.store.projects.list().map((project) => project.provider)];

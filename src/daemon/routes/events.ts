@@ -19,8 +19,8 @@ export function addEventRoutes(api: Api, daemon: Daemon): void {
       summary: "Follow tasks' changes of state, until the connection closes",
       request: {
         query: z.object({
-          project: z.string().optional(),
-          name: z.string().optional(),
+          project: z.string().optional().describe("Only this project's tasks"),
+          name: z.string().optional().describe("Only tasks of this name"),
           since: z.iso
             .datetime()
             .optional()

@@ -11,7 +11,8 @@ export const workspacePath = z.string().min(1).meta({ description: "Relative to 
 export const octalMode = z
   .string()
   .regex(/^[0-7]{3}$/, "Give three octal digits")
-  .optional();
+  .optional()
+  .describe("Three octal digits. By default an existing file keeps its mode, and a new one gets 644");
 
 /** Gives a route the agent of its task, and a signal for the client's leaving. Writing wakes a task; reading doesn't. */
 export function fileAccess(daemon: Daemon) {

@@ -4,13 +4,13 @@ import { type Frame, jsonFrame } from "../../protocol/frames.ts";
 import { parseUntrusted } from "../../protocol/untrusted-json.ts";
 import type { Daemon } from "../wiring.ts";
 import { fileAccess, workspacePath } from "./file-access.ts";
-import { type Api, bytes, jsonResponses, responses, taskParams, taskPath } from "./route.ts";
+import { type Api, bytes, flag, jsonResponses, responses, taskParams, taskPath } from "./route.ts";
 import { frameStream, streamBody } from "./stream-body.ts";
 
 const changes = z.array(fileChange);
 const tree = z.object({
   path: workspacePath.default("."),
-  hidden: z.stringbool().default(false).meta({ description: "Includes node_modules, .next and .git" }),
+  hidden: flag.default(false).meta({ description: "Includes node_modules, .next and .git" }),
 });
 /** How long after its own limit a search may take to answer. */
 const searchGraceMs = 30_000;
@@ -28,12 +28,13 @@ export function addFileTreeRoutes(api: Api, daemon: Daemon): void {
       request: {
         params: taskParams,
         query: tree.extend({
-          recursive: z.stringbool().default(true),
-          mask: z.stringbool().optional().meta({ description: "Masks secrets in the names" }),
+          recursive: flag.default(true).describe("Includes what its folders hold. By default true"),
+          mask: flag.optional().meta({ description: "Masks secrets in the names" }),
           cursor: z
             .string()
             .regex(/^[\w-]+$/, "Give the cursor of the page before")
-            .optional(),
+            .optional()
+            .describe("The `cursor` of the page before"),
         }),
       },
       responses: jsonResponses("A page", filePage),
@@ -53,9 +54,9 @@ export function addFileTreeRoutes(api: Api, daemon: Daemon): void {
       request: {
         params: taskParams,
         query: tree.extend({
-          query: z.string().min(1).max(1000),
-          regex: z.stringbool().default(false),
-          ignoreCase: z.stringbool().default(false),
+          query: z.string().min(1).max(1000).describe("The text to find"),
+          regex: flag.default(false).describe("Takes `query` as a regular expression"),
+          ignoreCase: flag.default(false).describe("Matches either case"),
         }),
       },
       responses: jsonResponses("The matches", searchResult),

@@ -5,7 +5,7 @@ import { contentFrames } from "../../protocol/file-stream.ts";
 import { readFile, readText, writeFile } from "../../sandbox/files.ts";
 import type { Daemon } from "../wiring.ts";
 import { fileAccess, octalMode, requestBody, workspacePath } from "./file-access.ts";
-import { type Api, bytes, jsonBody, jsonResponses, responses, taskParams, taskPath } from "./route.ts";
+import { type Api, bytes, flag, jsonBody, jsonResponses, responses, taskParams, taskPath } from "./route.ts";
 import { streamBody } from "./stream-body.ts";
 
 const binary = "application/octet-stream";
@@ -51,7 +51,7 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
           offset: z.coerce.number().int().min(0).default(0).meta({ description: "In characters" }),
           line: z.coerce.number().int().min(1).optional().meta({ description: "The line from which `offset` counts" }),
           length: z.coerce.number().int().min(1).optional().meta({ description: "For a shorter page than the limit" }),
-          mask: z.stringbool().optional().meta({ description: "Masks secrets, before the text is cut" }),
+          mask: flag.optional().meta({ description: "Masks secrets, before the text is cut" }),
         }),
       },
       responses: jsonResponses("The page", textPage),
@@ -72,7 +72,7 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
         params: taskParams,
         query: file.extend({
           mode: octalMode,
-          mask: z.stringbool().optional().meta({ description: "Refuses the markers that a masked or cut read adds" }),
+          mask: flag.optional().meta({ description: "Refuses the markers that a masked or cut read adds" }),
         }),
         body: { content: { [binary]: { schema: bytes } } },
       },
@@ -92,8 +92,15 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/file/edit`,
       summary: "Replace exact texts in a file, all or none, starting the task if it is stopped",
-      description: "With `mask`, a secret matches nothing, and the marker for one can't be added.",
-      request: { params: taskParams, body: jsonBody(file.extend({ edits: textEdits, mask: z.boolean().optional() })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(
+          file.extend({
+            edits: textEdits.describe("Applied in order"),
+            mask: z.boolean().optional().describe("A secret matches nothing, and the marker for one can't be added"),
+          }),
+        ),
+      },
       responses: jsonResponses("It is done", editResult),
     },
     async (c) => {
@@ -108,7 +115,16 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
       path: `${taskPath}/files`,
       summary: "Write several files, all or none, starting the task if it is stopped",
       description: "For more than a JSON body holds, use PUT.",
-      request: { params: taskParams, body: jsonBody(z.object({ files: z.array(newFile) })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(
+          z.object({
+            files: z
+              .array(newFile)
+              .describe("`encoding` is that of `content`, by default utf8. `mode` is three octal digits"),
+          }),
+        ),
+      },
       responses: done,
     },
     async (c) => {
@@ -131,7 +147,13 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
       summary: "Move a file, link or folder to a new path, starting the task if it is stopped",
       request: {
         params: taskParams,
-        body: jsonBody(z.object({ from: workspacePath, to: workspacePath, overwrite: z.boolean().default(false) })),
+        body: jsonBody(
+          z.object({
+            from: workspacePath,
+            to: workspacePath,
+            overwrite: z.boolean().default(false).describe("Lets a file replace a file"),
+          }),
+        ),
       },
       responses: done,
     },
@@ -146,7 +168,12 @@ export function addFileRoutes(api: Api, daemon: Daemon): void {
       method: "delete",
       path: `${taskPath}/file`,
       summary: "Remove a file, link or folder, starting the task if it is stopped",
-      request: { params: taskParams, query: file.extend({ recursive: z.stringbool().default(false) }) },
+      request: {
+        params: taskParams,
+        query: file.extend({
+          recursive: flag.default(false).describe("Needed for a folder that holds anything"),
+        }),
+      },
       responses: done,
     },
     async (c) =>

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Operation } from "../../operations/operation.ts";
 import { readLogs } from "../../tasks/logs.ts";
 import type { Daemon } from "../wiring.ts";
-import { type Api, responses, taskKey, taskParams, taskPath, whileConnected } from "./route.ts";
+import { type Api, flag, responses, taskKey, taskParams, taskPath, whileConnected } from "./route.ts";
 import { streamBody } from "./stream-body.ts";
 
 export function addLogRoutes(api: Api, daemon: Daemon): void {
@@ -23,8 +23,9 @@ export function addLogRoutes(api: Api, daemon: Daemon): void {
           tail: z
             .string()
             .regex(/^(\d{1,9}|all)$/, "Give a number of characters, or all")
-            .optional(),
-          follow: z.stringbool().optional(),
+            .optional()
+            .describe("How many characters from the end of each log, or `all`. By default 6,000"),
+          follow: flag.optional().describe("Goes on with what is added, until the task stops"),
         }),
       },
       responses: responses("The logs", { "text/plain": z.string() }),

@@ -21,7 +21,11 @@ export function addProjectRoutes(api: Api, daemon: Daemon): void {
       method: "get",
       path: "/v1/plan",
       summary: "Report what was detected, and which setup steps would run and why",
-      request: { query: scopeQuery.extend({ provider: planRequest.shape.provider }) },
+      request: {
+        query: scopeQuery.extend({
+          provider: planRequest.shape.provider.describe("Where a new project's sandboxes would run"),
+        }),
+      },
       responses: jsonResponses("The plan", planReport),
     },
     async (c) => c.json(await plan(context, await projectsOf(daemon, c).locate(c.req.valid("query")))),
@@ -105,7 +109,14 @@ export function addProjectRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: "/v1/projects/remove",
       summary: "Delete a project's tasks, bases and grant. Its repository is untouched",
-      request: { body: jsonBody(scope.extend(removeRequest.shape)) },
+      request: {
+        body: jsonBody(
+          scope.extend({
+            ...waiting.shape,
+            force: removeRequest.shape.force.describe("Even if a task holds changes that exist nowhere else"),
+          }),
+        ),
+      },
       responses: operationResponses("What was removed", projectInfo),
     },
     async (c) => {
@@ -124,7 +135,11 @@ export function addProjectRoutes(api: Api, daemon: Daemon): void {
       method: "get",
       path: "/v1/spares",
       summary: "List the forks that are started ahead of need, and what they cost",
-      request: { query: scope.pick({ project: true }) },
+      request: {
+        query: z.object({
+          project: z.string().optional().describe("Only those that this project's next tasks can get"),
+        }),
+      },
       responses: jsonResponses("The spares that the project's next tasks can get, or all", z.array(spareInfo)),
     },
     async (c) => {

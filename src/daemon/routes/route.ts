@@ -20,6 +20,9 @@ export const jsonBody = <Schema extends z.ZodType>(schema: Schema) => ({
   content: { "application/json": { schema } },
 });
 
+/** A query's `true` or `false`. */
+export const flag = z.stringbool().meta({ type: "boolean" });
+
 export const bytes = z.string().meta({ format: "binary" });
 
 /** The responses of a route that gives these types, or an error. */
@@ -72,7 +75,7 @@ const fromJson = z.string().transform((text, context) => {
 export const labelQuery = z.object({
   labels: fromJson
     .pipe(labels)
-    .default({})
+    .prefault("{}")
     .meta({ description: 'Only those with all of these labels, as JSON: {"owner":"ada"}' }),
 });
 

@@ -94,7 +94,11 @@ export function addTaskRoutes(api: Api, daemon: Daemon): void {
       method: "get",
       path: "/v1/lookup",
       summary: "Say which task a name means in a folder",
-      request: { query: scopeQuery.extend({ name: z.string().optional() }) },
+      request: {
+        query: scopeQuery.extend({
+          name: z.string().optional().describe("By default the task of the worktree that `dir` is in"),
+        }),
+      },
       responses: jsonResponses("The task's project and name", taskMatch),
     },
     async (c) => c.json(await lookUpTask(context, projectsOf(daemon, c), c.req.valid("query"))),
@@ -139,7 +143,10 @@ export function addTaskRoutes(api: Api, daemon: Daemon): void {
       method: "post",
       path: `${taskPath}/restart`,
       summary: "Restart one service, or all of them, and wait until the task is healthy",
-      request: { params: taskParams, body: jsonBody(waiting.extend({ service: z.string().optional() })) },
+      request: {
+        params: taskParams,
+        body: jsonBody(waiting.extend({ service: z.string().optional().describe("By default every service") })),
+      },
       responses: operationResponses("The task", taskInfo),
     },
     (c) => {

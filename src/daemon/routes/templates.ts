@@ -27,7 +27,16 @@ export function addTemplateRoutes(api: Api, daemon: Daemon): void {
       summary: "Add a copy of a folder as a template, or replace one that was added",
       request: {
         body: jsonBody(
-          z.object({ name: templateName, dir: scope.shape.dir.unwrap(), spares: z.int().min(0).max(100).optional() }),
+          z.object({
+            name: templateName.describe("The template's name"),
+            dir: scope.shape.dir.unwrap().describe("The folder's absolute path, on the daemon's host"),
+            spares: z
+              .int()
+              .min(0)
+              .max(100)
+              .optional()
+              .describe("How many apps to start ahead of need. By default its profile's, or 1"),
+          }),
         ),
       },
       responses: operationResponses("The template", templateInfo),

@@ -33,7 +33,7 @@ export function addTerminalRoutes(api: Api, daemon: Daemon): void {
       summary: "Open a terminal over a WebSocket, starting the task if it is stopped. Closing it hangs up",
       description:
         "Binary messages are keys one way and output the other; text messages are JSON. Send a TerminalRequest first, " +
-        "and a TerminalResize at any time after it. The server sends TerminalEvents: progress, `ready`, and last a " +
+        "and a TerminalResize at any time after it. The server sends OperationEvents: progress, one of type `ready`, and last a " +
         "`result` with `exitCode` and `redacted`, or an `error`. A browser gives its token by offering the " +
         "subprotocols `basefork` and `bearer.TOKEN`.",
       request: { params: taskParams },
