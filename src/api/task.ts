@@ -3,6 +3,9 @@ import { errorCodes } from "../protocol/errors.ts";
 
 export const taskState = z.enum(["none", "creating", "running", "paused", "stopped", "error"]);
 
+/** Those in which a task has processes, and so holds a lane and a place on the host. */
+export const liveStates: readonly TaskState[] = ["creating", "running", "paused"];
+
 export const labelName = z.string().regex(/^\w[\w./-]{0,62}$/, "Not a name for a label");
 
 /** Names and values of the user's own, such as an `owner`, that lists can select by. */

@@ -1,4 +1,5 @@
 import type { SecretsReport } from "../api/secrets.ts";
+import { liveStates } from "../api/task.ts";
 import { scopeOf } from "../bases/scope.ts";
 import { Operation } from "../operations/operation.ts";
 import { loadProfile } from "../profile/load.ts";
@@ -57,9 +58,9 @@ function changeGrant(context: TaskContext, { project }: Place, operation: Operat
 
 /** A withdrawn value must leave the tasks even if the remaining ones can't be read. Returns the error to report. */
 async function stopTasks(context: TaskContext, project: ProjectRow, operation: Operation, cause: BaseforkError) {
-  const running = context.store.tasks.list({ projectId: project.id, state: "running" });
+  const live = context.store.tasks.list({ projectId: project.id }).filter(({ state }) => liveStates.includes(state));
   // Not the caller's operation, which may have been cancelled.
-  await Promise.all(running.map(({ name }) => stop(context, { project, name }, new Operation(operation.title))));
+  await Promise.all(live.map(({ name }) => stop(context, { project, name }, new Operation(operation.title))));
   const outcome = "The names are withdrawn, and the project's tasks were stopped so that none keeps their values.";
   return new BaseforkError(cause.code, `${cause.message}\n${outcome}`, { hint: cause.hint, cause });
 }

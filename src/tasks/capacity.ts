@@ -1,4 +1,5 @@
 import { freemem } from "node:os";
+import { liveStates } from "../api/task.ts";
 import { Operation } from "../operations/operation.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
 import { formatBytes } from "../protocol/resources.ts";
@@ -6,7 +7,6 @@ import type { Provider } from "../providers/contract.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { TaskContext } from "./context.ts";
 import { findTask, type HeldTask, holdTask } from "./held-task.ts";
-import { laneStates } from "./lanes.ts";
 import { halt } from "./machine.ts";
 
 /** About what a sandbox with a small server needs. */
@@ -33,7 +33,7 @@ function assertRoom({ store, capacity }: TaskContext, { most, provider, onHost }
     new BaseforkError("host_full", `This host has no room for another task: ${reason}.`, {
       hint: `Stop a task. Or, in the host's config.toml, ${setting} or set when_full = "stop_idle".`,
     });
-  const running = store.countTasks(laneStates, provider);
+  const running = store.countTasks(liveStates, provider);
   if (running >= most) throw full(`it runs ${running}, and max_running is ${most}`, "raise max_running");
   const available = freemem();
   if (onHost && available < capacity.leastFreeBytes) {

@@ -1,6 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
 import { setTimeout as sleep } from "node:timers/promises";
 import { defaultLimits } from "../api/limits.ts";
+import { liveStates } from "../api/task.ts";
 import type { Operation } from "../operations/operation.ts";
 import type { Frame } from "../protocol/frames.ts";
 import { malformedReply } from "../sandbox/agent-client.ts";
@@ -97,7 +98,7 @@ function refusalReader(
     if (lines.length > 0 && tail !== 0) await onText(lines.join(""));
     tail = null;
   };
-  const isLive = () => ["creating", "running", "paused"].includes(findTask(context, key)?.state ?? "");
+  const isLive = () => liveStates.includes(findTask(context, key)?.state ?? "none");
   return {
     show,
     async follow(signal: AbortSignal) {

@@ -1,4 +1,4 @@
-import { hasLabels, type Labels, type TaskState, taskState } from "../api/task.ts";
+import { hasLabels, type Labels, liveStates, type TaskState, taskState } from "../api/task.ts";
 import { type Measurements, measurementNames } from "../api/usage.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Store } from "../store/store.ts";
@@ -56,7 +56,7 @@ export class Quotas {
     const isTask = work !== "provisioning";
     if (isTask && work.makesTask && isAt("tasks", () => tasks(...taskState.options))) return "tasks";
     if (isTask && !work.starts) return undefined;
-    if (isTask && isAt("running_tasks", () => tasks("creating", "running", "paused"))) return "running_tasks";
+    if (isTask && isAt("running_tasks", () => tasks(...liveStates))) return "running_tasks";
 
     const used = this.#usedOf(rule, allowance);
     // An activation is recorded when it succeeds, and holds its place until then.

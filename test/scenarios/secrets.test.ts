@@ -165,13 +165,21 @@ test("revoking takes a value from running tasks, and deletes the base and cache 
   expect(await filesInHomeWith([value])).toBe("");
 });
 
-test("a revocation that can't reach a task, since a dotenv file is broken, stops it", async () => {
-  const project = projectWithEnv("APP_A=a\n");
+test("a revocation that can't reach the tasks, since a dotenv file is broken, stops them, even one that is starting", async () => {
+  const project = projectWithEnv(
+    "APP_A=a\n",
+    `[[task_setup]]\nid = "a"\ncommand = "[ ! -e slow ] || sleep 1"\n${allow}`,
+  );
   await project.json("secrets", "grant");
   const task = await project.up();
+  project.write({ slow: "" });
+  let starting;
+  await new Promise((begun) => {
+    starting = project.up("starting", { onProgress: ({ id }) => id === "step:a" && begun() });
+  });
   project.write({ ".env": "APP_A=a\nbroken\n" });
   expect((await project.failure("secrets", "revoke")).message).toMatch(/\.env:2.*were stopped/s);
-  expect((await task.status()).state).toBe("stopped");
+  for (const each of [task, await starting]) expect((await each.status()).state).toBe("stopped");
   project.write({ ".env": "APP_A=a\n" });
   expect(await variablesOf(await project.up())).toEqual({});
 });
