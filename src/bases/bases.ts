@@ -106,11 +106,30 @@ export class Bases {
     return this.#join(run, operation);
   }
 
-  /** Keeps `gc` from a base that is about to be forked, until the result is disposed of. */
-  pin(plan: BasePlan): Disposable {
-    const pin = { plan };
+  /**
+   * Gives `fork` the base's checkpoint, as `ensure` does, and keeps `gc` from it meanwhile. If the checkpoint that this
+   * stood on turns out to have been deleted behind our back, the base is built again and `fork` gets one more try.
+   */
+  async use(
+    wanted: WantedBase,
+    operation: Operation,
+    options: { resume?: boolean },
+    fork: (base: CheckpointRow) => Promise<void>,
+  ): Promise<void> {
+    const pin = { plan: wanted.plan };
     this.#pins.add(pin);
-    return { [Symbol.dispose]: () => void this.#pins.delete(pin) };
+    using _ = { [Symbol.dispose]: () => void this.#pins.delete(pin) };
+    let footing = this.#checkpoint(wanted.plan.id) ?? this.#furthestStep(wanted.plan).checkpoint;
+    const attempt = async () => {
+      footing = (await this.ensure(wanted, operation, options)).checkpoint;
+      await fork(footing);
+    };
+    await attempt().catch(async (error) => {
+      if (!footing || !hasCode(error, "not_found")) throw error;
+      await this.forgetMissing(wanted);
+      if (this.#store.checkpoints.get(footing.id)) throw error;
+      await attempt();
+    });
   }
 
   /** Those of a scope that are pinned, or being built. */
@@ -176,9 +195,15 @@ export class Bases {
     return this.#store.checkpoints.find({ hash });
   }
 
-  /** How far the checkpoints reach along this plan. */
+  /** The last checkpoint along this plan, and how many steps it holds. */
+  #furthestStep({ steps }: BasePlan) {
+    const cachedCount = steps.findLastIndex(({ hash }) => this.#checkpoint(hash)) + 1;
+    const last = steps[cachedCount - 1];
+    return { cachedCount, checkpoint: last && this.#checkpoint(last.hash) };
+  }
+
   #progress(plan: BasePlan) {
-    const cachedCount = plan.steps.findLastIndex(({ hash }) => this.#checkpoint(hash)) + 1;
+    const { cachedCount } = this.#furthestStep(plan);
     const previous = this.#store.bases.get(plan.id) ?? this.#store.bases.find({ scope: plan.scope });
     return { cachedCount, steps: explainSteps(plan, cachedCount, previous) };
   }
@@ -247,13 +272,12 @@ export class Bases {
 
     try {
       using delivery = wanted.secrets();
-      const last = cached.at(-1);
       const checkpoint = await buildBase({
         ...wanted,
         store: this.#store,
         limits: limitsOn(this.#limits, wanted.provider.capabilities),
         meters: this.#usage.meters,
-        from: last && this.#checkpoint(last.hash),
+        from: this.#furthestStep(plan).checkpoint,
         steps: plan.steps.slice(cachedCount),
         delivery,
         operation,

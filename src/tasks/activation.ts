@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { UpRequest } from "../api/requests.ts";
 import type { Operation } from "../operations/operation.ts";
-import { hasCode } from "../protocol/errors.ts";
 import { assertAllowed } from "../secrets/delivery.ts";
 import { stopServices } from "../services/services.ts";
 import { Attempt, assertWithinQuotas, recordTask } from "./attempt.ts";
@@ -15,7 +14,6 @@ import { forkBase } from "./fork-base.ts";
 import { findTask, type HeldTask } from "./held-task.ts";
 import { readTarget, type Target } from "./inputs.ts";
 import { bootShowing, halt } from "./machine.ts";
-import { refuseUnsupported } from "./provider-fit.ts";
 import { rebase } from "./rebase.ts";
 import { keepSpares } from "./spares/wanted.ts";
 import { sendChanges } from "./sync-task.ts";
@@ -41,10 +39,10 @@ export function up(
     const target = await readTarget(held, binding);
     const { profile } = target;
     if (worktree !== null) assertAllowed(profile.secrets.allow, Object.keys(options.secrets ?? {}));
-    await new Attempt(held, { ...options, binding, lanes: profile.lanes }).run((attempt) => {
+    await new Attempt(held, { ...options, binding, profile }).run((attempt) => {
       if (!existing?.sandboxId) return create(held, attempt, target, options);
       if (!options.rebase) return refresh(held, attempt, target, options);
-      return withBase(held, target, () => rebase(held, attempt, target, options));
+      return context.bases.use(target, operation, options, (base) => rebase(held, attempt, base, target, options));
     });
   });
 }
@@ -69,7 +67,7 @@ export function start(context: TaskContext, key: TaskKey, operation: Operation) 
   return changeTask(context, key, operation, async (held) => {
     if (held.row.sandboxId) return resume(held, {});
     const target = await readTarget(held, pinned(held.row));
-    await new Attempt(held, { lanes: target.profile.lanes }).run((attempt) => create(held, attempt, target, {}));
+    await new Attempt(held, { profile: target.profile }).run((attempt) => create(held, attempt, target, {}));
   });
 }
 
@@ -77,44 +75,28 @@ export function start(context: TaskContext, key: TaskKey, operation: Operation) 
 export function reset(context: TaskContext, key: TaskKey, options: Pick<Options, "resume">, operation: Operation) {
   return changeTask(context, key, operation, async (held) => {
     const target = await readTarget(held, pinned(held.row));
-    await new Attempt(held, { lanes: target.profile.lanes }).run((attempt) => create(held, attempt, target, options));
+    await new Attempt(held, { profile: target.profile }).run((attempt) => create(held, attempt, target, options));
   });
 }
 
-/** Runs `work` once more if the base that it forks was deleted behind our back, which then builds the base again. */
-async function withBase({ context }: HeldTask, target: Target, work: () => Promise<void>): Promise<void> {
-  try {
-    await work();
-  } catch (error) {
-    if (!hasCode(error, "not_found")) throw error;
-    await context.bases.forgetMissing(target);
-    // Another task may have found out first, and be building it already.
-    if (context.store.checkpoints.find({ hash: target.plan.id })) throw error;
-    await work();
-  }
-}
-
-const create = (held: HeldTask, attempt: Attempt, target: Target, options: Options) =>
-  withBase(held, target, () => forkAfresh(held, attempt, target, options));
-
-async function forkAfresh(held: HeldTask, attempt: Attempt, target: Target, options: Options): Promise<void> {
-  using _ = held.context.bases.pin(target.plan);
-  const { checkpoint } = await held.context.bases.ensure(target, held.operation, options);
-  if (held.row.sandboxId) {
+function create(held: HeldTask, attempt: Attempt, target: Target, options: Options): Promise<void> {
+  const { context, key, operation } = held;
+  return context.bases.use(target, operation, options, async (base) => {
+    if (held.row.sandboxId) {
+      attempt.commit();
+      await halt(held);
+      await saveBefore(held, "reset", context.store.taskCheckpoints.list({ taskId: held.row.id }));
+    }
+    const { agent, workspace } = await forkBase(held, base, target);
     attempt.commit();
-    await halt(held);
-    await saveBefore(held, "reset", held.context.store.taskCheckpoints.list({ taskId: held.row.id }));
-  }
-  const { agent, workspace } = await forkBase(held, checkpoint, target);
-  attempt.commit();
-  await converge(held, agent, workspace);
-  if (held.row.ref === null) keepSpares(held.context, held.key.project, { ...target, base: checkpoint });
+    await converge(held, agent, workspace);
+    if (held.row.ref === null) keepSpares(context, key.project, { ...target, base });
+  });
 }
 
 async function resume(held: HeldTask, options: Options): Promise<void> {
-  const { recipe } = sandboxOf(held.row).contents;
-  refuseUnsupported(held.context, held.context.provider(held.key.project.provider), recipe.profile);
-  await new Attempt(held, { ...options, lanes: recipe.profile.lanes }).run(async (attempt) => {
+  const { profile } = sandboxOf(held.row).contents.recipe;
+  await new Attempt(held, { ...options, profile }).run(async (attempt) => {
     const agent = await bootShowing(held);
     attempt.commit();
     await converge(held, agent);

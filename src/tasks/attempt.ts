@@ -1,5 +1,6 @@
 import type { Labels } from "../api/task.ts";
 import { withRefusals } from "../network/refusals.ts";
+import type { Profile } from "../profile/profile.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
 import { windDown } from "../services/services.ts";
 import { newId } from "../store/ids.ts";
@@ -8,11 +9,13 @@ import { makingRoom } from "./capacity.ts";
 import { findTask, type HeldTask } from "./held-task.ts";
 import { assertFreeLane } from "./lanes.ts";
 import { halt, settle } from "./machine.ts";
+import { refuseUnsupported } from "./provider-fit.ts";
 import { refusalsOf } from "./refusals.ts";
 import { erase } from "./removal.ts";
 
 interface Terms {
-  lanes: number | undefined;
+  /** What the task is to run. */
+  profile: Profile;
   /** Each of these is kept as it is unless it is given. */
   binding?: Binding;
   labels?: Labels;
@@ -20,7 +23,7 @@ interface Terms {
 }
 
 /** Stores a task as `none`, unless it exists, and applies the terms. Call it inside a transaction. */
-export function recordTask(held: HeldTask, { binding, labels, secrets }: Omit<Terms, "lanes">): void {
+export function recordTask(held: HeldTask, { binding, labels, secrets }: Omit<Terms, "profile">): void {
   const { store, supplied } = held.context;
   const { project, name } = held.key;
   if ((store.projects.get(project.id) ?? project).provider !== project.provider) {
@@ -64,6 +67,8 @@ export class Attempt {
 
   async run(work: (attempt: Attempt) => Promise<void>): Promise<void> {
     const { context, key } = this.#held;
+    // `boot` would refuse it too, but only after the task had been stopped or changed.
+    refuseUnsupported(context, context.provider(key.project.provider), this.#terms.profile);
     if (findTask(context, key)) await settle(this.#held);
     this.#before = findTask(context, key);
     await makingRoom(this.#held, (assertRoom) => this.#begin(assertRoom));
@@ -89,7 +94,7 @@ export class Attempt {
     const running = this.#before?.state === "running";
     if (!running) assertWithinQuotas(held, this.#terms.labels, { starts: true });
     held.lease.write(() => {
-      if (!running) assertFreeLane(held, this.#terms.lanes);
+      if (!running) assertFreeLane(held, this.#terms.profile.lanes);
       if (!running) assertRoom();
       recordTask(held, this.#terms);
       held.context.store.projects.update(held.key.project.id, { archived: false });

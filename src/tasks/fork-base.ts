@@ -10,7 +10,8 @@ import { sendSource } from "../sync/send-source.ts";
 import { changedPaths, loadWorkspace, saveWorkspace, type Workspace } from "../sync/workspace.ts";
 import type { HeldTask } from "./held-task.ts";
 import type { Target } from "./inputs.ts";
-import { replaceSandbox } from "./new-sandbox.ts";
+import { makeRenamable } from "./machine.ts";
+import { NewSandbox } from "./new-sandbox.ts";
 import type { SpareSandbox } from "./spares/spare.ts";
 
 /** Work to put back on top of a new fork's source. */
@@ -54,28 +55,23 @@ async function fillFork(
   );
   const done = firstStale < 0 ? plan.steps : plan.steps.slice(0, firstStale);
 
-  const agent = await replaceSandbox(
-    held,
-    spare ? { spare: spare.sandboxId, unfit } : { checkpoint: base.id },
-    recipe.profile,
-    async (fork) => {
-      if (differs) {
-        const watchers = watchersAmong(
-          running.filter((service) => !unfit.includes(service)),
-          { confirm: true },
-        );
-        const delivery = { source, wanted, workspace, mode: "fresh", watchers } as const;
-        workspace = await operation.step("source", "Sending the source", () => sendSource(fork, delivery, operation));
-      }
-      await carried?.apply(fork, workspace);
-      return () => ({
-        recipe,
-        imageId: plan.image.id,
-        doneSteps: { ...Object.fromEntries(done.map(({ step, hash }) => [step.id, hash])), ...spare?.doneSteps },
-        hostCommit: commit,
-        ...saveWorkspace(context.store.manifests, workspace),
-      });
-    },
-  );
+  const id = spare?.sandboxId ?? (await held.provider.create({ checkpoint: base.id }));
+  await using sandbox = new NewSandbox(held, id, recipe.profile);
+  const agent = await (spare ? sandbox.takeOver(unfit) : sandbox.start());
+  if (differs) {
+    const goingOn = running.filter((service) => !unfit.includes(service));
+    const watchers = watchersAmong(goingOn, { confirm: true });
+    const delivery = { source, wanted, workspace, mode: "fresh", watchers } as const;
+    workspace = await operation.step("source", "Sending the source", () => sendSource(agent, delivery, operation));
+  }
+  await carried?.apply(agent, workspace);
+  if (!spare) await makeRenamable(agent);
+  await sandbox.adopt(() => ({
+    recipe,
+    imageId: plan.image.id,
+    doneSteps: { ...Object.fromEntries(done.map(({ step, hash }) => [step.id, hash])), ...spare?.doneSteps },
+    hostCommit: commit,
+    ...saveWorkspace(context.store.manifests, workspace),
+  }));
   return { agent, workspace };
 }

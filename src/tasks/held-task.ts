@@ -9,6 +9,7 @@ import type { Health } from "../services/await-previews.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { saveWorkspace, type Workspace } from "../sync/workspace.ts";
 import { type Account, taskAccount } from "../usage/accounts.ts";
+import type { Connection } from "./connections.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 
 export const taskResource = ({ project, name }: TaskKey) => `task:${project.id}/${name}`;
@@ -84,6 +85,11 @@ export class HeldTask {
     const { project, name } = this.key;
     const stored = this.context.store.projects.get(project.id) ?? project;
     return taskAccount(stored, { name, labels: { ...findTask(this.context, this.key)?.labels, ...labels } });
+  }
+
+  /** The line to one of its sandboxes, which is opened if need be. */
+  connect(sandboxId: string): Connection {
+    return this.context.connections.open(this.context.provider(this.key.project.provider), sandboxId);
   }
 
   update(changes: Partial<TaskRow>): void {

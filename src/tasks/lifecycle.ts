@@ -38,7 +38,8 @@ export function pause(context: TaskContext, key: TaskKey, operation: Operation) 
 /** Stops one service, or all of them, and brings the task up again. */
 export function restart(context: TaskContext, key: TaskKey, service: string | undefined, operation: Operation) {
   return changeTask(context, key, operation, async (held) => {
-    const { services, lanes } = sandboxOf(held.row).contents.recipe.profile;
+    const { profile } = sandboxOf(held.row).contents.recipe;
+    const { services } = profile;
     const chosen = services.filter(({ name }) => service === undefined || name === service);
     if (service !== undefined && chosen.length === 0)
       throw unknownService(
@@ -46,7 +47,7 @@ export function restart(context: TaskContext, key: TaskKey, service: string | un
         service,
         services.map(({ name }) => name),
       );
-    await new Attempt(held, { lanes }).run(async (attempt) => {
+    await new Attempt(held, { profile }).run(async (attempt) => {
       const agent = await bootShowing(held);
       attempt.commit();
       await stopServices(

@@ -11,14 +11,13 @@ import { refuseUnsupported } from "./provider-fit.ts";
 
 /** Starts the sandbox, with no service, unless it is up. */
 export async function boot(held: HeldTask, sandboxId: string, profile: Profile): Promise<Connection> {
-  const provider = held.context.provider(held.key.project.provider);
-  refuseUnsupported(held.context, provider, profile);
+  refuseUnsupported(held.context, held.context.provider(held.key.project.provider), profile);
   await held.provider
     .start(sandboxId, { egress: profile.network.egress, signal: held.operation.signal })
     .catch((error) => {
       throw hasCode(error, "not_found") && sandboxId === held.row.sandboxId ? sandboxGone(held) : error;
     });
-  return held.context.connections.open(provider, sandboxId);
+  return held.connect(sandboxId);
 }
 
 /** Starts the task's own sandbox as a step of the operation, unless it is up. */
@@ -113,7 +112,7 @@ export async function noticeDeath(held: HeldTask): Promise<void> {
   if (state !== "running" || sandboxId === null) return;
   const provider = held.context.provider(held.key.project.provider);
   // A stop that the provider failed has closed the connection, and left the task as it was.
-  const { agent } = held.context.connections.open(provider, sandboxId);
+  const { agent } = held.connect(sandboxId);
   const greet = () => agent.handshake({ deadlineMs: 2_000 });
   try {
     // The first try may only find out that an old connection has broken.

@@ -3,6 +3,7 @@ import { readsAny } from "../services/container-source.ts";
 import { forgetBuilds } from "../services/images.ts";
 import { windDown } from "../services/services.ts";
 import { asSource } from "../source/spool.ts";
+import type { CheckpointRow } from "../store/rows.ts";
 import { sendSource } from "../sync/send-source.ts";
 import { type Workspace, withPaths } from "../sync/workspace.ts";
 import type { Attempt } from "./attempt.ts";
@@ -20,15 +21,15 @@ import { collectWork, newSpool } from "./work/work.ts";
 export async function rebase(
   held: HeldTask,
   attempt: Attempt,
+  base: CheckpointRow,
   target: Target,
-  options: { force?: boolean; resume?: boolean },
+  { force }: { force?: boolean },
 ) {
   const { context, operation } = held;
-  using _ = context.bases.pin(target.plan);
-  const { checkpoint } = await context.bases.ensure(target, operation, options);
+
   const { services } = sandboxOf(held.row).contents.recipe.profile;
   const old = await bootShowing(held);
-  await sendChanges(held, old, target, { force: options.force, unawaited: true });
+  await sendChanges(held, old, target, { force, unawaited: true });
 
   attempt.commit();
   await windDown(old, services);
@@ -42,12 +43,8 @@ export async function rebase(
     const delivery = { source: asSource(work.files), wanted, workspace, mode: "carry" } as const;
     return operation.step("carry", "Carrying the task's changes over", () => sendSource(agent, delivery, operation));
   };
-  const { agent } = await forkBase(
-    held,
-    checkpoint,
-    target,
-    work.paths.length > 0 ? { paths: work.paths, apply } : undefined,
-  );
+  const carried = work.paths.length > 0 ? { paths: work.paths, apply } : undefined;
+  const { agent } = await forkBase(held, base, target, carried);
   await forgetBuilds(
     agent,
     target.profile.services.filter((service) => readsAny(service, work.paths)),

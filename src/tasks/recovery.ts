@@ -94,10 +94,9 @@ function resumeMetering({ context, key, row, account }: HeldTask): void {
 
 /** Unreachable is not dead: a live task stays as it is, and its next use finds out. */
 function keepUnreached(held: HeldTask, error: unknown): never {
-  const { context, key, row } = held;
+  const { row } = held;
   if (row.state === "creating") fail(held, interrupted());
-  else if (row.sandboxId !== null && (row.state === "running" || row.state === "paused"))
-    context.connections.open(context.provider(key.project.provider), row.sandboxId);
+  else if (row.sandboxId !== null && (row.state === "running" || row.state === "paused")) held.connect(row.sandboxId);
   throw error;
 }
 
@@ -105,7 +104,7 @@ function keepUnreached(held: HeldTask, error: unknown): never {
 async function makeWhole(held: HeldTask): Promise<void> {
   const { sandboxId, contents } = sandboxOf(held.row);
   const { profile } = contents.recipe;
-  const { agent } = held.context.connections.open(held.context.provider(held.key.project.provider), sandboxId);
+  const { agent } = held.connect(sandboxId);
   const { services } = await agent.call("status", {});
   const isUp = ({ name }: { name: string }) => services.some((it) => it.name === name && it.state !== "stopped");
   // Only the sandbox still has the values that the SDK passed, and it would lose them.
@@ -135,7 +134,7 @@ async function recoverTask(held: HeldTask, inventory: Found): Promise<void> {
   if (wasLive && sandbox?.running) {
     // The last daemon may have died while it had the sandbox frozen, or half frozen.
     await held.provider.resume(sandbox.id);
-    const { agent } = context.connections.open(context.provider(key.project.provider), sandbox.id);
+    const { agent } = held.connect(sandbox.id);
     // The first call moves the sandbox's fence, which shuts out the daemon before this one.
     await agent.handshake({ deadlineMs: onHost ? 5_000 : 30_000 });
     // The host's network settings may have changed since.

@@ -104,6 +104,18 @@ test("Ctrl-C ends the step, leaves no task, and keeps the finished steps", async
   expect([plan.base.state, statesOf(plan)]).toEqual(["none", { a: "cached", b: "pending" }]);
 });
 
+test("a build that misses a folder is not taken for one whose checkpoint was deleted, and run twice", async () => {
+  const project = projectWith(
+    shared,
+    files,
+    step("a", { after: "rm -r /workspace", keys: 'user = "root"\nhealth = "true"' }),
+  );
+  const begun = [];
+  const onProgress = ({ id, state }) => id === "step:a" && state === "running" && begun.push(id);
+  await expect(project.up("once", { onProgress })).rejects.toMatchObject({ code: "not_found" });
+  expect(begun).toHaveLength(1);
+});
+
 test("a step's health, timeout, sensitive and user keys", async () => {
   const project = projectWith(shared, files, step("a", { keys: 'health = "echo unwell; false"' }));
   await expect(project.provision()).rejects.toThrow(/health check of step a failed.*unwell/s);

@@ -35,11 +35,13 @@ export async function fork(
   assertNew();
   return changeTask(context, newKey, operation, async (held) => {
     assertNew();
-    const { worktree, ref, withGrant, labels, recipe, id: originalId } = requireTask(context, key);
+    const source = requireTask(context, key);
+    const { worktree, ref, withGrant, labels, id: originalId } = source;
+    const { profile } = (earlier(source) ?? sandboxOf(source).contents).recipe;
     const secrets = Object.fromEntries(
       [...context.supplied.of(originalId)].map(([name, value]) => [name, value.reveal()]),
     );
-    const terms = { binding: { worktree, ref, withGrant }, labels, secrets, lanes: recipe?.profile.lanes };
+    const terms = { binding: { worktree, ref, withGrant }, labels, secrets, profile };
     const copy = async (attempt: Attempt) => {
       const agent = await holdTask(context, key, operation, async (original) => {
         const checkpoint = earlier(original.row);
@@ -50,12 +52,7 @@ export async function fork(
           checkpoint?.id ??
           (await operation.step("checkpoint", `Saving ${key.name}`, () => original.provider.checkpoint(sandboxId)));
         try {
-          const forked = await replaceSandbox(
-            held,
-            { checkpoint: id },
-            contents.recipe.profile,
-            async () => () => contents,
-          );
+          const forked = await replaceSandbox(held, id, contents);
           held.update({ hasRun, saved });
           return forked;
         } finally {

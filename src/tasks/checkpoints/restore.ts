@@ -13,19 +13,14 @@ import { requireCheckpoint } from "./names.ts";
 export function restore(context: TaskContext, key: TaskKey, name: string, operation: Operation) {
   return changeTask(context, key, operation, async (held) => {
     const checkpoint = requireCheckpoint(context.store, held.row, name);
-    await new Attempt(held, { lanes: checkpoint.recipe.profile.lanes }).run(async (attempt) => {
+    await new Attempt(held, { profile: checkpoint.recipe.profile }).run(async (attempt) => {
       using _ = context.activity.close(held.row.id);
       attempt.commit();
       await halt(held);
       const all = context.store.taskCheckpoints.list({ taskId: held.row.id });
       const earlier = all.slice(0, all.findIndex(({ id }) => id === checkpoint.id) + 1);
       await saveBefore(held, "restore", all.slice(earlier.length));
-      const agent = await replaceSandbox(
-        held,
-        { checkpoint: checkpoint.id },
-        checkpoint.recipe.profile,
-        async () => () => contentsOf(checkpoint),
-      );
+      const agent = await replaceSandbox(held, checkpoint.id, contentsOf(checkpoint));
       held.lease.write(() => {
         // The task is back on the way that led here.
         for (const { id, leftBehind } of earlier)
