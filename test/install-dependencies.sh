@@ -7,7 +7,7 @@ packages=(
   debootstrap qemu-system-x86 e2fsprogs openssl gcc libc6-dev make
   postgresql docker-registry tini skopeo umoci
   docker.io containerd iptables busybox-static containernetworking-plugins
-  chromium nginx-light tmux unzip zsh fish
+  chromium nginx-light tmux unzip zsh fish curl systemd
   gcc g++ make python3-venv
 )
 if [[ ${1:-} == bench ]]; then

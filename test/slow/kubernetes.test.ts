@@ -1,14 +1,15 @@
-import { cp, readFile, writeFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { Repository } from "../../src/providers/kubernetes/registry.ts";
+import { follow } from "../docs/follow.ts";
 import { portrait } from "../providers/conformance.ts";
 import { useKubeNode } from "../providers/kubernetes-fixtures.ts";
 import { clearOut, shell } from "../providers/sandbox-shell.ts";
 import { describeAppBuilder } from "../providers/stories.ts";
 import { eventually } from "../support/home.ts";
 import { fillRoot, nodeImage } from "../support/image-root.ts";
-import { manifests } from "../support/kube-node.ts";
+import { manifests, registryLogin } from "../support/kube-node.ts";
 
 const checkout = join(import.meta.dirname, "../..");
 const cluster = useKubeNode();
@@ -65,7 +66,7 @@ test("layers are added and flattened, a moved tag changes no fork, and an evicte
   expect(await shell(provider, "3", "cat /etc/two")).toBe("2");
 });
 
-test("the manifests run a daemon in the cluster, which finds its task again in a new Pod", {
+test("the docs' steps run a daemon in the cluster, which finds its task again in a new Pod", {
   timeout: 600_000,
 }, async () => {
   const { node } = cluster;
@@ -87,26 +88,48 @@ test("the manifests run a daemon in the cluster, which finds its task again in a
   });
   const image = await node.push("daemon", "0.1.0", root, { Env: ["PATH=/usr/local/bin:/usr/bin:/bin"] });
 
-  const copy = join(node.folder, "deploy");
-  await cp(manifests, copy, { recursive: true });
-  const edit = async (file, change) => writeFile(join(copy, file), change(await readFile(join(copy, file), "utf8")));
-  await edit("kustomization.yaml", (text) => text.replace(/newName: .*/, `newName: ${image.replace(":0.1.0", "")}`));
-  await edit("config.toml", (text) =>
-    `accept_unenforced_egress = ["kubernetes"]\n${text}request_share = 0.01\n[images]\nnode = "${node.image}"\nagent = "${node.image}"\n`.replace(
-      "registry.example.com",
-      `http://10.88.0.1:${node.ports.checkpoints}`,
-    ),
-  );
+  const registry = `10.88.0.1:${node.ports.checkpoints}`;
+  const edits = {
+    "kustomization.yaml": (text) => text.replace(/newName: .*/, `newName: ${image.replace(":0.1.0", "")}`),
+    "config.toml": (text) =>
+      `accept_unenforced_egress = ["kubernetes"]\n${text}request_share = 0.01\n[images]\nnode = "${node.image}"\nagent = "${node.image}"\n`.replace(
+        "registry.example.com",
+        `http://${registry}`,
+      ),
+  };
+  const edited = (file) => (edits[file] ?? String)(readFileSync(join(manifests, file), "utf8"));
   const kubectl = (...args) => node.kubectl(["--namespace=basefork", ...args]);
+  // The page makes this Secret, for the registry's address in the cluster. The other tests need that outside it too.
+  await node.kubectl(["delete", "secret", "basefork-registry"]);
+  const outside = `127.0.0.1:${node.ports.checkpoints}`;
   const login = ["--type=kubernetes.io/dockerconfigjson", `--from-file=.dockerconfigjson=${node.folder}/config.json`];
-  await kubectl("create", "secret", "generic", "basefork-registry", ...login);
-  await node.kubectl(["apply", "--kustomize", copy]);
-  // This node's volumes are plain folders, to which Kubernetes applies no `fsGroup`.
-  const volume = await eventually(() => kubectl("get", "pvc/data-basefork-0", "-o", "jsonpath={.spec.volumeName}"));
-  await node.run("chown", "1000:1000", await kubectl("get", `pv/${volume}`, "-o", "jsonpath={.spec.hostPath.path}"));
+  onTestFinished(async () => {
+    await node.kubectl(["delete", "secret", "basefork-registry", "--ignore-not-found"]);
+    await node.kubectl(["create", "secret", "generic", "basefork-registry", ...login]);
+  });
+  await follow("docs/kubernetes.md", "test/slow/kubernetes.test.ts", {
+    online: true,
+    hasTask: false,
+    files: Object.fromEntries(readdirSync(manifests).map((file) => [`deploy/kubernetes/${file}`, edited(file)])),
+    env: {
+      KUBECONFIG: join(node.folder, "outside.json"),
+      REGISTRY: registry,
+      REGISTRY_USER: registryLogin.user,
+      REGISTRY_PASSWORD: registryLogin.password,
+    },
+    first: `ln -s '${node.kubectlPath}' ~/bin`,
+    edit: (text) => text.replace("registry.example.com", outside).replace('login "$REGISTRY"', `login ${outside}`),
+    async afterEach({ text }) {
+      if (!text.includes("apply -k")) return;
+      // This node's volumes are plain folders, to which Kubernetes applies no `fsGroup`.
+      const volume = await eventually(() => kubectl("get", "pvc/data-basefork-0", "-o", "jsonpath={.spec.volumeName}"));
+      const path = await kubectl("get", `pv/${volume}`, "-o", "jsonpath={.spec.hostPath.path}");
+      await node.run("chown", "1000:1000", path);
+    },
+    prints: ["Login Succeeded", "This host can run sandboxes.", /^bf_/m],
+  });
   const ready = () => eventually(() => kubectl("wait", "pod/basefork-0", "--for=condition=Ready"), 120_000);
   const inDaemon = (script) => kubectl("exec", "basefork-0", "--", "sh", "-ec", script);
-  await ready();
 
   expect(JSON.parse(await inDaemon("basefork doctor --provider kubernetes --json"))).toMatchObject({ ok: true });
   await inDaemon(`mkdir -p /data/app/.basefork; cd /data/app; git init -q -b main

@@ -117,11 +117,15 @@ export class KubeNode {
     return { config: stringify({ ...top, images, kubernetes, ...rest }), env: { DOCKER_CONFIG: this.folder } };
   }
 
+  get kubectlPath(): string {
+    return join(this.#tools, "kubectl");
+  }
+
   /** As the cluster's administrator, by default in the sandboxes' namespace. */
   async kubectl(args: string[], input?: object | string): Promise<string> {
     const own = [`--kubeconfig=${join(this.folder, "outside.json")}`, `--cache-dir=${join(this.folder, "cache")}`];
     const text = typeof input === "object" ? JSON.stringify(input) : (input ?? "");
-    return (await execa(join(this.#tools, "kubectl"), [...own, ...args], { input: text, timeout: startMs })).stdout;
+    return (await execa(this.kubectlPath, [...own, ...args], { input: text, timeout: startMs })).stdout;
   }
 
   /** Runs a command on the node itself. */

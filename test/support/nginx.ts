@@ -2,15 +2,16 @@ import { chmodSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
+import { blocksOf } from "../docs/markdown.ts";
 import { eventually } from "./home.ts";
 
-const manual = readFileSync(join(import.meta.dirname, "../../docs/sharing.md"), "utf8");
+const documented = blocksOf("docs/sharing.md").find(({ language }) => language === "nginx").text;
 
 /**
  * Debian's nginx, with the configuration from docs/sharing.md, and a certificate for that page's names. `wrap` gives the
  * argument list that runs a command where the proxy belongs.
  */
-export async function tlsProxy({ listen, daemonPort, wrap = (command) => command }) {
+export async function tlsProxy({ site = documented, listen, daemonPort, wrap = (command) => command }) {
   const folder = mkdtempSync(join(tmpdir(), "basefork-nginx-"));
   chmodSync(folder, 0o755);
   const certificate = join(folder, "fullchain.pem");
@@ -19,13 +20,12 @@ export async function tlsProxy({ listen, daemonPort, wrap = (command) => command
     ...["-addext", "subjectAltName=DNS:basefork.example.com,DNS:*.example.dev"],
     ...["-keyout", join(folder, "privkey.pem"), "-out", certificate],
   ]);
-  const site = /```nginx\n(.*?)```/s
-    .exec(manual)[1]
+  const placed = site
     .replace("listen 443", `listen ${listen}`)
     .replace(":4099", `:${daemonPort}`)
     .replaceAll("/etc/ssl/basefork", folder);
   const paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map((kind) => `${kind}_temp_path ${folder};`);
-  const whole = `daemon off; master_process off; pid ${folder}/pid; events {} http { access_log off; ${paths.join(" ")} ${site} }`;
+  const whole = `daemon off; master_process off; pid ${folder}/pid; events {} http { access_log off; ${paths.join(" ")} ${placed} }`;
   writeFileSync(join(folder, "nginx.conf"), whole);
 
   const [program, ...args] = wrap(["/usr/sbin/nginx", "-e", "stderr", "-c", join(folder, "nginx.conf")]);
