@@ -10,7 +10,6 @@ export const setups = {
     prints: ["Seeded", "Tests passed", "seed.sql", '"type":"result"', "The shop is open"],
   },
   "docs/contributing.md": { hasTask: false },
-  "docs/daemon.md": { prints: ["Tests passed"] },
   "docs/dashboard.md": { prints: ["/ui/"] },
   "docs/developing.md": {
     branch: "main",
