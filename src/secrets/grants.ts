@@ -42,6 +42,16 @@ export class Grants {
     return { delivery, warnings: isRemote(subject.worktree) && warnings.length > 0 ? [unnamedWithheld] : warnings };
   }
 
+  /** The maskable values of the granted names. A task may have written one down before a changed profile withheld it. */
+  guarded(subject: Subject): [name: string, value: string][] {
+    using candidates = this.#candidates(subject);
+    const names = this.#store.grants.get(subject.project.id)?.names ?? [];
+    const masked = this.#judge(subject, candidates).secrets.flatMap(({ name, masked }) => (masked ? name : []));
+    return [...candidates.values]
+      .filter(([name]) => names.includes(name) && masked.includes(name))
+      .map(([name, { value }]) => [name, value.reveal()]);
+  }
+
   report(subject: Subject): SecretsReport {
     using candidates = this.#candidates(subject);
     return this.#judge(subject, candidates);

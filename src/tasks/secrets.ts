@@ -16,8 +16,6 @@ export function secretsFor(context: TaskContext, project: ProjectRow, binding: O
 /** The values that must not leave a task in a file, by name: those that are granted, and those that the SDK passed. */
 export function secretsOf(context: TaskContext, project: ProjectRow, task: TaskRow): Map<string, string> {
   const { profile } = sandboxOf(task).contents.recipe;
-  using granted = context.grants.resolve({ project, worktree: task.worktree, profile }).delivery;
-  const supplied = context.supplied.of(task.id);
-  const { secrets, masked } = granted.with(supplied, [...supplied.keys()]).open();
-  return new Map(Object.entries(secrets).filter(([, value]) => masked.includes(value)));
+  const supplied = [...context.supplied.of(task.id)].map(([name, value]) => [name, value.reveal()] as const);
+  return new Map([...context.grants.guarded({ project, worktree: task.worktree, profile }), ...supplied]);
 }

@@ -162,6 +162,13 @@ test("a granted secret is masked in a diff, and its file is refused by both kind
     );
   }
 
+  // A changed profile withholds the value from now on, and it is still a secret.
+  project.setProfile(`[secrets]\nallow = ["TOKEN", "OTHER"]\n${noSpares}`);
+  project.git("commit", "-qam", "Allow another");
+  await project.up();
+  await expect(task.pull()).rejects.toMatchObject(refusal("secret_in_file", "config.yml holds the value of TOKEN"));
+  await project.json("secrets", "grant");
+
   await output(task, 'rm config.yml; touch "$TOKEN.json"');
   expect(JSON.stringify(await task.diff())).not.toContain(secret);
   await expect(task.pull()).rejects.toMatchObject(refusal("secret_in_file", "[REDACTED].json"));
