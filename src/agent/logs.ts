@@ -53,18 +53,19 @@ function lastBytes(path: string, wanted: number): Buffer {
   return bytes;
 }
 
-function tail(name: string, characters: number | null): Buffer {
+function tail(name: string, characters: number | null, noteIfCut = ""): Buffer {
   // Enough bytes for that many characters of any width, and for a broken one at the start.
   const wanted = characters === null ? Number.POSITIVE_INFINITY : (characters + 1) * 4;
   const current = lastBytes(currentFile(name), wanted);
   const bytes = Buffer.concat([lastBytes(previousFile(name), wanted - current.length), current]);
   if (characters === null) return bytes;
   const text = [...bytes.toString()];
-  return Buffer.from(text.slice(Math.max(0, text.length - characters)).join(""));
+  const note = characters > 0 && text.length > characters ? noteIfCut : "";
+  return Buffer.from(note + text.slice(Math.max(0, text.length - characters)).join(""));
 }
 
-export async function readLog({ name, tailCharacters, follow }: Requests["readLog"], call: Call) {
-  const queue = [tail(name, tailCharacters)];
+export async function readLog({ name, tailCharacters, follow, noteIfCut }: Requests["readLog"], call: Call) {
+  const queue = [tail(name, tailCharacters, noteIfCut)];
   let queuedBytes = 0;
   const enqueue = (log: string, bytes: Buffer) => {
     if (log !== name) return;

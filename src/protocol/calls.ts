@@ -45,7 +45,7 @@ export interface Requests {
   stopService: { name: string };
   status: Record<string, never>;
   /** Replies with `data` frames. A null `tailCharacters` asks for all that is kept. */
-  readLog: { name: string; tailCharacters: number | null; follow: boolean };
+  readLog: { name: string; tailCharacters: number | null; follow: boolean; noteIfCut?: string };
   clearLogs: Record<string, never>;
   /** Replies with `data` frames. */
   readFile: { path: string };

@@ -16,6 +16,7 @@ import { refusalsOf } from "./refusals.ts";
 const networkLog = "network";
 /** How many times its limit a log may seem to be, before the agent is taken to be lying. */
 const logAllowance = 4;
+const noteIfCut = "[basefork] earlier output is left out; a longer tail shows it\n";
 const refusalPollMs = 1_000;
 
 export interface LogQuery {
@@ -57,7 +58,7 @@ export async function readLogs(
       };
       await agent.call(
         "readLog",
-        { name, tailCharacters, follow: following },
+        { name, tailCharacters, follow: following, noteIfCut },
         {
           onFrame,
           signal: operation.signal,

@@ -83,3 +83,12 @@ test("a service that dies before it is healthy fails the task with its log", asy
   const profile = '[[service]]\nname = "queue"\ncommand = "echo no such queue; exit 3"\nhealth = "false"';
   await expect(projectWith(shared, {}, profile).up()).rejects.toThrow("no such queue");
 });
+
+test("a service has its own folder and variables, and a log that is cut says so", async () => {
+  const profile = `[[service]]\nname = "talker"\ncwd = "sub"\nenv = { WHO = "me" }\ncommand = "seq 5000; echo $WHO $PWD; exec cat"`;
+  const task = await projectWith(shared, { "sub/file": "" }, profile).up();
+  const whole = `${Array.from({ length: 5000 }, (_, index) => index + 1).join("\n")}\nme /workspace/sub\n`;
+  await eventually(async () => (await task.logs({ tail: "all" })) === whole);
+  const [note, rest] = (await task.logs()).split(/\n(.*)/s);
+  expect([note, rest]).toEqual([expect.stringContaining("earlier output is left out"), whole.slice(-6000)]);
+});
