@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import { hasCode } from "../api/errors.ts";
 import type { Scope } from "../api/requests.ts";
 import { Basefork, BaseforkError, type OperationOptions, type TaskHandle } from "../sdk/index.ts";
 import { showProgress } from "./progress.ts";
@@ -52,6 +53,21 @@ export class Invocation {
   /** For `[task] <argument>`: with one word, the task is this worktree's. */
   async taskAnd(first: string, second: string | undefined): Promise<[TaskHandle, string]> {
     return second === undefined ? [await this.task(undefined), first] : [await this.task(first), second];
+  }
+
+  /** For `[task] [argument]`: inside a task's worktree, one word that names no task is the argument. */
+  async taskAndOptional(
+    first: string | undefined,
+    second: string | undefined,
+  ): Promise<[TaskHandle, string | undefined]> {
+    try {
+      return [await this.task(first), second];
+    } catch (error) {
+      if (first === undefined || second !== undefined || !hasCode(error, "unknown_task")) throw error;
+      const own = await (await this.client()).find(undefined, this.scope).catch(() => undefined);
+      if (!own?.inWorktree) throw error;
+      return [own.task, first];
+    }
   }
 
   /** A path on the host, which `-C` applies to. */

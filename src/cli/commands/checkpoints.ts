@@ -14,10 +14,10 @@ export function addCheckpoints(program: Command, invocation: Invocation): void {
     .argument("[name]", "by default checkpoint-1, checkpoint-2 and so on")
     .option(...noWaitOption)
     .addHelpText("after", examples("basefork checkpoint", "basefork checkpoint fix-login before-migration"))
-    .action(async (taskName, name, flags) => {
-      const task = await invocation.task(taskName);
+    .action(async (first, second, flags) => {
+      const [task, name] = await invocation.taskAndOptional(first, second);
       const saved = await invocation.operate((options) => task.checkpoint(name, { ...flags, ...options }));
-      invocation.print(saved, () => printable(`Saved checkpoint ${saved.name}.`));
+      invocation.print(saved, () => printable(`Saved checkpoint ${saved.name} of ${task.name}.`));
     });
 
   program

@@ -30,8 +30,8 @@ export function addLifecycle(program: Command, invocation: Invocation): void {
     .argument("[service]", "by default every service")
     .option(...noWaitOption)
     .addHelpText("after", examples("basefork restart", "basefork restart fix-login db"))
-    .action(async (name, service, flags) => {
-      const task = await invocation.task(name);
+    .action(async (first, second, flags) => {
+      const [task, service] = await invocation.taskAndOptional(first, second);
       invocation.print(
         await invocation.operate((options) => task.restart(service, { ...flags, ...options })),
         taskSummary,

@@ -17,8 +17,8 @@ export function addLogs(program: Command, invocation: Invocation): void {
     .option("-f, --follow", "keep printing what is added; with --json, an object a line")
     .option("--tail <characters>", "how much of each log, or `all` (default: 6000)", parseTail)
     .addHelpText("after", examples("basefork logs", "basefork logs fix-login db -f"))
-    .action(async (name, service, { follow, tail }) => {
-      const task = await invocation.task(name);
+    .action(async (first, second, { follow, tail }) => {
+      const [task, service] = await invocation.taskAndOptional(first, second);
       const texts = follow ? task.followLogs({ service, tail }) : [await task.logs({ service, tail })];
       for await (const text of texts) {
         if (!process.stdout.write(invocation.json ? `${JSON.stringify({ text })}\n` : text))

@@ -20,8 +20,15 @@ export function addShell(program: Command, invocation: Invocation): void {
       "after",
       examples("basefork shell", "basefork shell fix-login api", "basefork shell -- node", "basefork shell < seed.sh"),
     )
-    .action(async (name, service, { raw, sync }) => {
+    .action(async (first, second, { raw, sync }) => {
       const command = invocation.passedOn?.length ? invocation.passedOn : undefined;
+      if (process.stdin.isTTY && invocation.json) {
+        throw new BaseforkError("invalid_argument", "A terminal's output can't be JSON.", {
+          hint: "Leave out --json, or pipe a script in.",
+        });
+      }
+      invocation.failureExitCode = ownFailureExitCode;
+      const [{ name }, service] = await invocation.taskAndOptional(first, second);
       if (!process.stdin.isTTY) {
         return passThrough(invocation, name, command ?? userShell, {
           service,
@@ -31,12 +38,6 @@ export function addShell(program: Command, invocation: Invocation): void {
           guarded: false,
         });
       }
-      if (invocation.json) {
-        throw new BaseforkError("invalid_argument", "A terminal's output can't be JSON.", {
-          hint: "Leave out --json, or pipe a script in.",
-        });
-      }
-      invocation.failureExitCode = ownFailureExitCode;
       const { task, inWorktree } = await (await invocation.client()).find(name, invocation.scope);
       const open = async () => {
         using progress = showProgress(process.stderr);

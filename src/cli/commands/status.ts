@@ -51,8 +51,9 @@ export function addStatus(program: Command, invocation: Invocation): void {
     .argument("[preview]", "the preview; by default the primary one")
     .option("--expires <duration>", "how long the link to a private preview lasts (default: 1h)", parseDuration)
     .addHelpText("after", examples("basefork open", "BROWSER=firefox basefork open fix-login admin"))
-    .action(async (name, wanted, { expires }) => {
-      const preview = await (await invocation.task(name)).link({ preview: wanted, expiresInMs: expires });
+    .action(async (first, second, { expires }) => {
+      const [task, wanted] = await invocation.taskAndOptional(first, second);
+      const preview = await task.link({ preview: wanted, expiresInMs: expires });
       invocation.print(preview, ({ url }) => url);
       if (!invocation.json) (await import("../browser.ts")).openInBrowser(invocation, preview.url);
     });
