@@ -138,7 +138,7 @@ export interface TaskCheckpointRow extends Contents {
   automatic: boolean;
   /**
    * Set once the task has gone another way, so that its files no longer follow from these. `tip` is the id of the last
-   * checkpoint of the way that it left, which alone has `saved`: the work that had been pulled or exported by then.
+   * checkpoint of the way that it left, which alone has `saved`: the work that had been pulled, exported or carried along.
    */
   leftBehind: { tip: string; saved?: [RawPath, FileId][] } | null;
   createdAt: number;

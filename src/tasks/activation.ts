@@ -85,7 +85,7 @@ function create(held: HeldTask, attempt: Attempt, target: Target, options: Optio
     if (held.row.sandboxId) {
       attempt.commit();
       await halt(held);
-      await saveBefore(held, "reset", context.store.taskCheckpoints.list({ taskId: held.row.id }));
+      await saveBefore(held, "reset", { undone: context.store.taskCheckpoints.list({ taskId: held.row.id }) });
     }
     const { agent, workspace } = await forkBase(held, base, target);
     attempt.commit();

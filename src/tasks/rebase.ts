@@ -5,7 +5,7 @@ import { windDown } from "../services/services.ts";
 import { asSource } from "../source/spool.ts";
 import type { CheckpointRow } from "../store/rows.ts";
 import { sendSource } from "../sync/send-source.ts";
-import { type Workspace, withPaths } from "../sync/workspace.ts";
+import { savedWork, type Workspace, withPaths } from "../sync/workspace.ts";
 import type { Attempt } from "./attempt.ts";
 import { saveBefore } from "./checkpoints/checkpoints.ts";
 import { sandboxOf } from "./contents.ts";
@@ -36,7 +36,7 @@ export async function rebase(
   await using spool = newSpool(context);
   const work = await collectWork(context, held.row, old, spool, operation.signal);
   await halt(held);
-  await saveBefore(held, "rebase");
+  await saveBefore(held, "rebase", { carried: savedWork(work.paths, work.after) });
 
   const apply = (agent: AgentClient, workspace: Workspace) => {
     const wanted = withPaths(workspace.synced, work.paths, work.after);

@@ -41,7 +41,8 @@ test.for(Object.keys(enter))(
 test("the CLI names checkpoints, and refuses names that are taken or unknown", async () => {
   const project = siteWith(shared);
   const task = await project.up();
-  await project.json("checkpoint", "main", "clean");
+  expect((await project.run(["checkpoint", "clean"])).stdout).toBe("Saved checkpoint clean of main.\n");
+  expect((await project.failure("logs", "nope")).code).toBe("unknown_service");
   await mark(task, "dirty");
   expect((await project.failure("checkpoint", "main", "clean")).code).toBe("already_exists");
   expect(await project.failure("restore", "claen")).toMatchObject({
@@ -65,6 +66,19 @@ test("a rebase carries changes to the source onto the new base, and saves the ol
   await project.up("main", { rebase: true });
   expect([await marks(task), await output(task, "cat /tmp/installed")]).toEqual(["mine none", "2"]);
   expect(await marks(await task.restore("before-rebase-1"))).toBe("mine mine");
+});
+
+test("rm refuses a stash that a rebase left behind, and not the changes that it carried over", async () => {
+  const project = siteWith(shared, '[[setup]]\nid = "deps"\ncommand = "true"\ncache_key = "lock"');
+  project.write({ lock: "1" });
+  const task = await project.up();
+  await output(task, "echo idea >>page.txt && git stash -q && echo draft >note.txt");
+  project.write({ lock: "2" });
+  await project.up("main", { rebase: true });
+  await task.files.remove("note.txt");
+  await expect(task.remove()).rejects.toThrow(
+    /before-rebase-1 .* nowhere else: stash in the task's own Git repository$/,
+  );
 });
 
 test("a fork has the write just before it, and shares no byte of node_modules", async () => {

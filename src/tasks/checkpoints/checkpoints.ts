@@ -1,6 +1,7 @@
 import type { CheckpointInfo } from "../../api/task.ts";
 import type { Operation } from "../../operations/operation.ts";
 import { hasCode } from "../../protocol/errors.ts";
+import type { Manifest } from "../../protocol/manifest.ts";
 import type { TaskCheckpointRow } from "../../store/rows.ts";
 import { sandboxOf, savedOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
@@ -20,25 +21,23 @@ export const listCheckpoints = (context: TaskContext, key: TaskKey) =>
 
 /**
  * The checkpoint that comes before anything which would otherwise lose work. A sandbox that is gone has none. `undone`
- * are the earlier checkpoints whose work goes with it.
+ * are the earlier checkpoints whose work goes with it, and `carried` is the work that the task takes along.
  */
 export async function saveBefore(
   held: HeldTask,
   what: "restore" | "reset" | "rebase" | "force",
-  undone: readonly TaskCheckpointRow[] = [],
+  { undone = [], carried }: { undone?: readonly TaskCheckpointRow[]; carried?: Manifest } = {},
 ): Promise<void> {
   const { context } = held;
   const last = await save(held, numberedName(context.store, held.row, `before-${what}`), true).catch((error) => {
     if (!hasCode(error, "not_found")) throw error;
   });
-  // A rebase carries the work over.
-  if (what === "rebase") return;
   const tip = last?.id ?? "";
   const mark = (id: string, leftBehind: TaskCheckpointRow["leftBehind"]) =>
     context.store.taskCheckpoints.update(id, { leftBehind });
   held.lease.write(() => {
     for (const { id, leftBehind } of undone) if (!leftBehind) mark(id, { tip });
-    if (last) mark(tip, { tip, saved: [...(savedOf(context, held.row) ?? [])] });
+    if (last) mark(tip, { tip, saved: [...(carried ?? savedOf(context, held.row) ?? [])] });
   });
 }
 

@@ -19,7 +19,7 @@ export function restore(context: TaskContext, key: TaskKey, name: string, operat
       await halt(held);
       const all = context.store.taskCheckpoints.list({ taskId: held.row.id });
       const earlier = all.slice(0, all.findIndex(({ id }) => id === checkpoint.id) + 1);
-      await saveBefore(held, "restore", all.slice(earlier.length));
+      await saveBefore(held, "restore", { undone: all.slice(earlier.length) });
       const agent = await replaceSandbox(held, checkpoint.id, contentsOf(checkpoint));
       held.lease.write(() => {
         // The task is back on the way that led here.
