@@ -169,7 +169,9 @@ test("rm refuses commits on a side branch, and a stash, which the working files 
     "git switch -qc idea && echo idea >idea.txt && git add . && git commit -qm Idea && git switch -q main",
   );
   await expect(task.remove()).rejects.toThrow("idea in the task's own Git repository");
-  await output(task, "git branch -qD idea && git branch unused && echo more >>page.txt && git stash -q");
+  await output(task, "git tag kept idea && git branch -qD idea");
+  await expect(task.remove()).rejects.toThrow("kept in the task's own Git repository");
+  await output(task, "git tag -d kept && git branch unused && echo more >>page.txt && git stash -q");
   await expect(task.remove()).rejects.toThrow("nowhere else: stash in");
   await output(task, "git stash drop");
   await task.remove();

@@ -102,11 +102,11 @@ async function namesOf({ context, key, operation, row }: HeldTask, agent: AgentC
   return [...paths.map((path) => masker.mask(displayPath(path))), ...(await sideBranches(agent, operation))];
 }
 
-/** The stash, and the branches in the sandbox's own repository with commits that the checked-out one lacks. */
+/** The stash, and the branches and tags in the sandbox's own repository with commits that the checked-out one lacks. */
 async function sideBranches(agent: AgentClient, { signal }: Operation): Promise<string[]> {
   // A commit with no parent is a snapshot of the source.
   const format = "--format=%(if)%(parent)%(then)%(refname:short)%(end)";
-  const command = ["git", "for-each-ref", "--no-merged=HEAD", format, "refs/heads", "refs/stash"];
+  const command = ["git", "for-each-ref", "--no-merged=HEAD", format, "refs/heads", "refs/tags", "refs/stash"];
   const { stdout } = await runCommand(agent, { command, timeoutMs: 60_000 }, 10_000, { signal });
   return stdout.split("\n").flatMap((name) => (name ? `${name} in the task's own Git repository` : []));
 }
