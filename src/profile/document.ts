@@ -200,3 +200,9 @@ export const asText = (values: z.output<typeof variables> = {}): Record<string, 
 
 /** `./a//b/` as `a/b`, and the root as `.`. */
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, "");
+
+/** What is never sent: `exclude`, and the secrets' files. Those named `.env*` are left to the listing, which knows if Git tracks them. */
+export const excludedIn = ({ exclude = [], secrets }: ProfileDocument): string[] => [
+  ...exclude,
+  ...(secrets?.files ?? []).filter((path) => !posix.basename(path).startsWith(".env")).map((path) => `./${path}`),
+];

@@ -9,7 +9,7 @@ import { composeReport, readCompose, unusedComposeWarnings } from "./compose-fil
 import { proposeDocument } from "./detect/propose.ts";
 import type { Stack } from "./detect/stack.ts";
 import { surveyStacks } from "./detect/survey.ts";
-import { documentSchema, listOf, type ProfileDocument, tidyPath } from "./document.ts";
+import { documentSchema, excludedIn, listOf, type ProfileDocument, tidyPath } from "./document.ts";
 import { printDocument } from "./print.ts";
 import type { Profile } from "./profile.ts";
 import { ProjectFiles } from "./project-files.ts";
@@ -33,10 +33,7 @@ export async function loadProfile(source: Source, limits: Limits): Promise<Loade
     const text = await source.readText(file, limits.documentBytes);
     if (text === undefined) continue;
     const { value: document, warnings, errorAt } = readToml(text, file, documentSchema, "invalid_profile");
-    const project = new ProjectFiles(
-      document.exclude ? source.without(document.exclude) : source,
-      limits.documentBytes,
-    );
+    const project = new ProjectFiles(source.without(excludedIn(document)), limits.documentBytes);
     const stacks = await surveyStacks(project, foldersIn(document));
     return complete({ file, document, warnings }, stacks, project, errorAt);
   }
@@ -45,7 +42,7 @@ export async function loadProfile(source: Source, limits: Limits): Promise<Loade
 
 /** The `exclude` of a profile file, which a remote client needs before it sends anything else. */
 export const excludedBy = (file: string, text: string): string[] =>
-  readToml(text, file, documentSchema, "invalid_profile").value.exclude ?? [];
+  excludedIn(readToml(text, file, documentSchema, "invalid_profile").value);
 
 /** What detection proposes, as the text of a profile file. A file that the project already has plays no part. */
 export async function detectedProfileText(source: Source, limits: Limits): Promise<string> {

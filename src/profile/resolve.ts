@@ -1,7 +1,7 @@
 import type { Warning } from "../api/warning.ts";
 import { composeProject, composeSteps, type UsedCompose } from "./compose.ts";
 import type { Stack } from "./detect/stack.ts";
-import { asText, type ProfileDocument, tidyPath } from "./document.ts";
+import { asText, excludedIn, type ProfileDocument, tidyPath } from "./document.ts";
 import { resolvePreviews } from "./previews.ts";
 import type { Profile } from "./profile.ts";
 import type { ProjectFiles } from "./project-files.ts";
@@ -55,7 +55,7 @@ export async function resolveProfile(
     services,
     previews,
     env: { ...presets.env, ...asText(document.env) },
-    exclude: document.exclude ?? [],
+    exclude: excludedIn(document),
     ...(document.lanes && { lanes: document.lanes }),
     ...(document.resources && { resources: resourcesOf(document.resources) }),
     secrets: { allow, files: files.map(tidyPath), sets },

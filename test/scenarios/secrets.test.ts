@@ -114,6 +114,17 @@ test("dotenv files are read as people save them, and a linked worktree falls bac
   expect(JSON.stringify(error)).not.toContain("hunter2");
 });
 
+test("a secrets file of any name stays out of the source, even if Git doesn't ignore it", async () => {
+  const project = projectWith(
+    shared,
+    { "conf/app.json": "{}" },
+    '[pool]\nspares = 0\n[secrets]\nallow = ["APP_*"]\nfiles = ["conf/keys.txt"]',
+  );
+  project.write({ "conf/keys.txt": "APP_A=not-for-the-source\n" });
+  await project.json("secrets", "grant");
+  expect(await output(await project.up(), "ls conf; echo $APP_A", { raw: true })).toBe("app.json\nnot-for-the-source");
+});
+
 test("nothing is granted by default, a new variable withholds itself, and a changed command withholds all", async () => {
   const project = projectWithEnv("APP_A=a\n");
   expect((await project.run(["up"])).stderr).toContain("Withheld APP_A");
