@@ -1,16 +1,22 @@
 import { resolve } from "node:path";
+import license from "rollup-plugin-license";
 import { defineConfig, type UserConfig } from "tsdown";
 
-// Every JavaScript dependency is bundled, so whoever installs the package runs the versions that were tested.
-const shared = {
+/** Every JavaScript dependency is bundled, so whoever installs the package runs the versions that were tested. */
+const bundle = (name: string, entry: string, { plugins = [], ...options }: UserConfig = {}): UserConfig => ({
+  entry: { [name]: entry },
   platform: "node",
   target: "node20.20",
+  format: "cjs",
   fixedExtension: false,
+  dts: false,
   deps: { onlyBundle: false },
   // Its main file requires its parts in a way that no bundler can follow.
   alias: { "jsonc-parser": resolve("node_modules/jsonc-parser/lib/esm/main.js") },
   checks: { legacyCjs: false, pluginTimings: false },
-} satisfies UserConfig;
+  plugins: [plugins, license({ sourcemap: false, thirdParty: { output: `dist/licenses/${name}.txt` } })],
+  ...options,
+});
 
 /** The agent's terminals need one for the sandbox's architecture, which may not be the host's. */
 export const ptyAddons = (folder: string) =>
@@ -29,32 +35,34 @@ const withoutDockerodeExtras = {
 
 export default defineConfig([
   // The one file that enters a sandbox.
-  {
-    ...shared,
-    entry: { agent: "src/agent/entry.ts" },
-    format: "cjs",
-    dts: false,
+  bundle("agent", "src/agent/entry.ts", {
     outputOptions: { codeSplitting: false },
-    copy: ptyAddons("dist"),
-  },
-  {
-    ...shared,
-    entry: { daemon: "src/daemon/main.ts" },
+    copy: [
+      ...ptyAddons("dist"),
+      { from: "node_modules/node-pty/LICENSE", to: "dist/licenses", rename: "node-pty.txt" },
+    ],
+  }),
+  bundle("daemon", "src/daemon/main.ts", {
+    format: "esm",
     plugins: [withoutDockerodeExtras],
-    dts: false,
     // prom-client requires this. Its CommonJS build has local names that clash with the bundler's own.
     alias: { "@opentelemetry/api": resolve("node_modules/@opentelemetry/api/dist/index.mjs") },
-  },
+  }),
   // Serves one sandbox's lookups and proxied connections, beside the daemon.
-  { ...shared, entry: { relay: "src/providers/local/egress/relay/main.ts" }, format: "cjs", dts: false },
+  bundle("relay", "src/providers/local/egress/relay/main.ts"),
   // The same for a sandbox on Docker, in a container beside it.
-  { ...shared, entry: { gateway: "src/providers/docker/gateway/main.ts" }, format: "cjs", dts: false },
+  bundle("gateway", "src/providers/docker/gateway/main.ts"),
   // Loaded before the agent, where a WebSocket is the only way to it.
-  { ...shared, entry: { gate: "src/agent/gate.ts" }, format: "cjs", dts: false },
+  bundle("gate", "src/agent/gate.ts"),
   // Fills and packs a sandbox's claim, inside its Pod.
-  { ...shared, entry: { disk: "src/providers/kubernetes/disk/main.ts" }, format: "cjs", dts: false },
+  bundle("disk", "src/providers/kubernetes/disk/main.ts"),
   // Node starts CommonJS about 10 ms sooner than a module.
-  { ...shared, entry: { cli: "src/cli/main.ts" }, format: "cjs", dts: false },
-  // Bundling drops the `@ts-ignore` comments that zod's own declarations need.
-  { ...shared, entry: { index: "src/sdk/index.ts" }, dts: true, banner: { dts: "// @ts-nocheck" } },
+  bundle("cli", "src/cli/main.ts"),
+  bundle("index", "src/sdk/index.ts", {
+    format: "esm",
+    dts: true,
+    // Bundling drops the `@ts-ignore` comments that zod's own declarations need. Unchecked, `Buffer` would silently be
+    // `any` in a program that doesn't list Node's types.
+    banner: { dts: '// @ts-nocheck\n/// <reference types="node" />' },
+  }),
 ]);
