@@ -2,9 +2,9 @@ import { resolve } from "node:path";
 import license from "rollup-plugin-license";
 import { defineConfig, type UserConfig } from "tsdown";
 
-/** Every JavaScript dependency is bundled, so whoever installs the package runs the versions that were tested. */
-const bundle = (name: string, entry: string, { plugins = [], ...options }: UserConfig = {}): UserConfig => ({
-  entry: { [name]: entry },
+/** Every dependency is bundled, so whoever installs the package runs the versions that were tested, and no script. */
+const bundle = ({ entry = {}, plugins = [], ...options }: UserConfig): UserConfig => ({
+  entry,
   platform: "node",
   target: "node20.20",
   format: "cjs",
@@ -14,7 +14,7 @@ const bundle = (name: string, entry: string, { plugins = [], ...options }: UserC
   // Its main file requires its parts in a way that no bundler can follow.
   alias: { "jsonc-parser": resolve("node_modules/jsonc-parser/lib/esm/main.js") },
   checks: { legacyCjs: false, pluginTimings: false },
-  plugins: [plugins, license({ sourcemap: false, thirdParty: { output: `dist/licenses/${name}.txt` } })],
+  plugins: [plugins, license({ sourcemap: false, thirdParty: { output: `dist/licenses/${Object.keys(entry)}.txt` } })],
   ...options,
 });
 
@@ -35,30 +35,40 @@ const withoutDockerodeExtras = {
 
 export default defineConfig([
   // The one file that enters a sandbox.
-  bundle("agent", "src/agent/entry.ts", {
+  bundle({
+    entry: { agent: "src/agent/entry.ts" },
     outputOptions: { codeSplitting: false },
     copy: [
       ...ptyAddons("dist"),
       { from: "node_modules/node-pty/LICENSE", to: "dist/licenses", rename: "node-pty.txt" },
     ],
   }),
-  bundle("daemon", "src/daemon/main.ts", {
+  bundle({
+    entry: { daemon: "src/daemon/main.ts" },
     format: "esm",
     plugins: [withoutDockerodeExtras],
+    // SQLite's code looks for its addon in ../prebuilds.
+    outputOptions: { codeSplitting: { groups: [{ name: "sqlite/index", test: /@photostructure\/sqlite/ }] } },
+    copy: ({ outDir }) =>
+      ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64"].map((platform) => ({
+        from: `node_modules/@photostructure/sqlite/prebuilds/${platform}`,
+        to: `${outDir}/prebuilds`,
+      })),
     // prom-client requires this. Its CommonJS build has local names that clash with the bundler's own.
     alias: { "@opentelemetry/api": resolve("node_modules/@opentelemetry/api/dist/index.mjs") },
   }),
   // Serves one sandbox's lookups and proxied connections, beside the daemon.
-  bundle("relay", "src/providers/local/egress/relay/main.ts"),
+  bundle({ entry: { relay: "src/providers/local/egress/relay/main.ts" } }),
   // The same for a sandbox on Docker, in a container beside it.
-  bundle("gateway", "src/providers/docker/gateway/main.ts"),
+  bundle({ entry: { gateway: "src/providers/docker/gateway/main.ts" } }),
   // Loaded before the agent, where a WebSocket is the only way to it.
-  bundle("gate", "src/agent/gate.ts"),
+  bundle({ entry: { gate: "src/agent/gate.ts" } }),
   // Fills and packs a sandbox's claim, inside its Pod.
-  bundle("disk", "src/providers/kubernetes/disk/main.ts"),
+  bundle({ entry: { disk: "src/providers/kubernetes/disk/main.ts" } }),
   // Node starts CommonJS about 10 ms sooner than a module.
-  bundle("cli", "src/cli/main.ts"),
-  bundle("index", "src/sdk/index.ts", {
+  bundle({ entry: { cli: "src/cli/main.ts" } }),
+  bundle({
+    entry: { index: "src/sdk/index.ts" },
     format: "esm",
     dts: true,
     // Bundling drops the `@ts-ignore` comments that zod's own declarations need. Unchecked, `Buffer` would silently be

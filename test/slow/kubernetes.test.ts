@@ -71,13 +71,7 @@ test("the docs' steps run a daemon in the cluster, which finds its task again in
 }, async () => {
   const { node } = cluster;
   const root = join(node.folder, "daemon");
-  const installed = [
-    "dist",
-    "templates",
-    "package.json",
-    "node_modules/@photostructure/sqlite",
-    "node_modules/node-gyp-build",
-  ];
+  const installed = ["dist", "templates", "package.json"];
   await fillRoot(root, {
     ...nodeImage,
     scripts: { "/usr/bin/basefork": '#!/bin/sh\nexec node /opt/basefork/dist/cli.cjs "$@"\n' },
