@@ -8,7 +8,7 @@ packages=(
   postgresql docker-registry tini skopeo umoci
   docker.io containerd iptables busybox-static containernetworking-plugins
   chromium nginx-light tmux unzip zsh fish curl systemd
-  gcc g++ make python3-venv
+  g++ python3-venv procps
 )
 if [[ ${1:-} == bench ]]; then
   packages=(git runc slirp4netns nftables uidmap iproute2 docker.io containerd iptables busybox-static tini postgresql
