@@ -19,7 +19,7 @@ const uid = 47_011;
  * await user.run(["node", `${user.checkout}/dist/cli.cjs`, "doctor"], { env: { BASEFORK_PORT: "0" } });
  * await user.remove();
  */
-export async function normalUser() {
+export async function normalUser({ firstId = 1_500_000_000 } = {}) {
   const folder = await mkdtemp(join(tmpdir(), "basefork-user-"));
   const home = join(folder, "home");
   await chmod(folder, 0o755);
@@ -32,7 +32,7 @@ export async function normalUser() {
   };
   await own(home);
 
-  const range = "tester:1500000000:65536\n";
+  const range = `tester:${firstId}:65536\n`;
   const accounts = {
     passwd: `${await readFile("/etc/passwd", "utf8")}tester:x:${uid}:${uid}::${home}:/bin/bash\n`,
     group: `${await readFile("/etc/group", "utf8")}tester:x:${uid}:\n`,

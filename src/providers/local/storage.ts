@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { BaseforkError } from "../../protocol/errors.ts";
@@ -82,7 +82,7 @@ export class Storage {
     const path = join(this.#root, "id-map.json");
     const recorded = readRecord<IdMap>(path);
     if (JSON.stringify(recorded) !== JSON.stringify(ids)) {
-      if (recorded && namesIn(this.layersFolder).length > 0) {
+      if (recorded && namesIn(this.layersFolder).length > 0 && !this.#wasRestored(recorded, ids)) {
         throw new BaseforkError(
           "isolation_unavailable",
           `The sandboxes in ${this.#root} were made by another user, or with other subordinate ids.`,
@@ -94,6 +94,16 @@ export class Storage {
     }
     this.#ids = ids;
     return ids;
+  }
+
+  /** A backup that was made and unpacked in a user namespace has its new owner's ids. Root's layers have other marks. */
+  #wasRestored(recorded: IdMap, { trusted, sandboxRoot, subordinate }: IdMap): boolean {
+    const { uid, gid } = subordinate ?? { uid: sandboxRoot, gid: sandboxRoot };
+    const hasTheseIds = (name: string) => {
+      const top = lstatSync(join(this.layersFolder, name, "fs"), { throwIfNoEntry: false });
+      return top?.uid === uid && top.gid === gid;
+    };
+    return recorded.trusted === trusted && namesIn(this.layersFolder).some(hasTheseIds);
   }
 
   sandbox(id: string): SandboxRecord | undefined {
