@@ -122,7 +122,7 @@ describe.each(["20.20", "22", "24"])("on Node %s", (version) => {
     transport.stderr.on("data", (chunk) => (said += chunk));
     const client = new Client({ name: "test", version: "1.0.0" });
     await client.connect(transport);
-    const call = { name: "run_command", arguments: { command: "cat page.txt" } };
+    const call = { name: "run_command", arguments: { task: "main", command: "cat page.txt" } };
     const { content } = await client.callTool(call).finally(() => client.close());
     expect(content[0].text).toContain("stdout:\nhello");
 
