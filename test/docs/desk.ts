@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import * as fs from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
@@ -64,11 +63,19 @@ export async function openDesk({ online = false, asUser = false, env = {} } = {}
       return all;
     },
 
-    /** Runs a command that doesn't end by itself, and presses Ctrl-C once it has printed something. */
-    async interrupt(command) {
+    /** Runs a command that doesn't end by itself. Once it has printed `ready`, and `meanwhile` is done, presses Ctrl-C. */
+    async interrupt(command, { ready = /./, meanwhile = () => {} } = {}) {
       const running = inSession(`exec ${command}`);
-      await Promise.race([once(running.all, "data"), running]);
-      running.kill("SIGINT");
+      let printed = "";
+      const isReady = new Promise((resolve) => {
+        running.all.on("data", (bytes) => {
+          printed += bytes;
+          if (ready.test(printed)) resolve();
+        });
+      });
+      await Promise.race([isReady, running])
+        .then(meanwhile)
+        .finally(() => running.kill("SIGINT"));
       const result = await running.catch((error) => error);
       const failed = result.exitCode && result.exitCode !== 130;
       if (failed || result.all.includes("Error")) throw new Error(`${command}\n${result.all}`);

@@ -28,6 +28,12 @@ export const setups = {
   "docs/profile.md": { hasTask: false },
   "docs/toolchains.md": { hasTask: false },
   "docs/local-provider.md": { asUser: true, last: "test ! -e ~/.basefork" },
+  "docs/http.md": {
+    prints: ['[{"name":"fix-login"', "Tests passed", /"type":"operation".*"type":"result"/s],
+  },
+  "docs/troubleshooting.md": {
+    prints: ["This host can run sandboxes", "The shop is open", '"operation":"up fix-login"'],
+  },
   "docs/previews.md": {
     prints: ["200 The API answers", /https:\/\/web--fix-login--shop\.example\.dev\S+basefork_key/],
   },
@@ -50,8 +56,8 @@ export const elsewhere = [
   { page: "docs/kubernetes.md", place: "test/slow/kubernetes.test.ts" },
 ];
 
-/** The generated references, whose examples are tested with their generator. */
-export const generated = ["docs/cli.md", "docs/http.md", "docs/sdk.md", "docs/troubleshooting.md"];
+/** The references whose examples come from the program. cli-examples.test.ts and sdk-examples.test.ts run those. */
+export const generated = ["docs/cli.md", "docs/sdk.md"];
 
 /** The npm scripts that no test runs, and why. A block may hold these and `npm ci`, or else none of them. */
 export const exemptScripts = {
