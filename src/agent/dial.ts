@@ -7,7 +7,7 @@ export function dial(stream: ServerHttp2Stream, headers: IncomingHttpHeaders, ho
   const [host, ...others] = hosts;
   if (stream.closed || stream.destroyed) return;
   const port = Number(headers[":authority"]?.split(":")[1]);
-  if (!host || platformPorts.includes(port)) {
+  if (!host || !(Number.isInteger(port) && port > 0 && port < 65536) || platformPorts.includes(port)) {
     stream.respond({ ":status": 502 }, { endStream: true });
     return;
   }

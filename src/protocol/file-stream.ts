@@ -94,7 +94,8 @@ function readHeader(frame: Frame): FileHeader {
     // A character above 255 would be cut down to a byte, which could be a dot or a slash.
     const isPath = typeof path === "string" && path.length <= 4096 && !/[\u0100-\uffff]/.test(path);
     const isMode = typeof mode === "string" && (/^[0-7]{1,3}$/.test(mode) || (mode === "link" && !folder));
-    const isSize = Number.isSafeInteger(size) && size >= 0 && size <= (folder ? 0 : mode === "link" ? 4095 : size);
+    const isSize =
+      Number.isSafeInteger(size) && size >= 0 && (mode === "link" ? size > 0 && size < 4096 : !folder || size === 0);
     if (isPath && isMode && isSize) {
       return { path, mode, size, ...(folder && { folder: true }), ...(keepMode && { keepMode: true }) };
     }
@@ -108,10 +109,11 @@ function readHeader(frame: Frame): FileHeader {
 export async function* decodeFiles(frames: AsyncIterable<Frame>): AsyncGenerator<StreamedFile> {
   const source = frames[Symbol.asyncIterator]();
   let left = 0;
-  async function* content(): AsyncGenerator<Buffer> {
+  async function* content(isLink = false): AsyncGenerator<Buffer> {
     while (left > 0) {
       const { done, value } = await source.next();
       if (done || value.kind !== "data" || value.payload.length > left) throw malformed("a file has the wrong size");
+      if (isLink && value.payload.includes(0)) throw malformed("a link's text is not valid");
       left -= value.payload.length;
       yield value.payload;
     }
@@ -120,7 +122,7 @@ export async function* decodeFiles(frames: AsyncIterable<Frame>): AsyncGenerator
     for (let next = await source.next(); !next.done; next = await source.next()) {
       const header = readHeader(next.value);
       left = header.size;
-      yield { ...header, content: content() };
+      yield { ...header, content: content(header.mode === "link") };
       if (left > 0) for await (const _ of content());
     }
   } finally {

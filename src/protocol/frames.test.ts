@@ -59,3 +59,24 @@ test("a frame that comes a byte at a time arrives whole", async () => {
   const drip = [...encodeFrame("result", payload)].map((byte) => Buffer.of(byte));
   expect(await decode([...drip, ...drip])).toEqual(Array(2).fill({ kind: "result", payload }));
 });
+
+test("any bytes give the same frames or the same refusal, however they are split", async () => {
+  const stream = fc.array(fc.oneof({ arbitrary: fc.constant(0), weight: 5 }, fc.nat(5), fc.nat(255)), {
+    size: "medium",
+  });
+  const outcome = async (chunks) => {
+    const decoded = [];
+    try {
+      for await (const frame of decodeFrames(chunks)) decoded.push(frame);
+      return [pieces(decoded), "ended"];
+    } catch (error) {
+      expect(error.code).toBe("invalid_argument");
+      return [pieces(decoded), "refused"];
+    }
+  };
+  await fc.assert(
+    fc.asyncProperty(stream, async (bytes) => {
+      expect(await outcome(bytes.map((byte) => Buffer.of(byte)))).toEqual(await outcome([Buffer.from(bytes)]));
+    }),
+  );
+});

@@ -15,9 +15,10 @@ export const displayPath = (path: RawPath) => Buffer.from(path, "latin1").toStri
 export const withoutIgnorable = (path: string) =>
   path.replace(/\xe2\x80[\x8c-\x8f\xaa-\xae]|\xe2\x81[\xaa-\xaf]|\xef\xbb\xbf/g, "");
 
-/** A path from an agent or a client must stay below its root, and out of anything that Git would take for `.git`. */
+/** A path from an agent or a client must fit a disk, stay below its root, and keep out of what Git would take for `.git`. */
 export const isPlainPath = (path: string) =>
-  !/(^|\/)(\.{0,2}|\.git[. ]*|git~1)(\/|$)|\0|[^\0-\xff]/i.test(withoutIgnorable(path));
+  !/(^|\/)(\.{0,2}|\.git[. ]*|git~1)(\/|$)|\0|[^\0-\xff]/i.test(withoutIgnorable(path)) &&
+  !/(^|\/)[^/]{256}/.test(path);
 
 /** What to hand to `node:fs` for `path` under `root`. */
 export const pathOnDisk = (root: string, path: RawPath) => Buffer.from(`${toRawPath(root)}/${path}`, "latin1");

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { cases } from "../../test/support/seed.ts";
 import { Masker, redactionMarker } from "./masker.ts";
+import { isMaskable, secretForms } from "./secret-forms.ts";
 
 const token = "sk_live_4eC39HqLyjWDarjtT1zdp7dc";
 const awkward = "a'b\"c`d $e#f\\g/h<i>?~é😀 end";
@@ -136,6 +137,27 @@ describe("encodings", () => {
 });
 
 describe("parts", () => {
+  test("no form of any value is left, whatever surrounds it and however the input is cut", () => {
+    const piece = fc.oneof(
+      fc.constantFrom("\n", "\r\n", " ", '"', "\\", "{", "://a:", "@", "password=", "%", "A".repeat(60)),
+      fc.string({ unit: "binary", maxLength: 4 }),
+      fc.base64String(),
+    );
+    const text = fc.array(piece).map((pieces) => pieces.join(""));
+    const values = fc.array(text.filter(isMaskable), { minLength: 1, maxLength: 3 });
+    const around = fc.array(fc.tuple(text, fc.nat()), { minLength: 1, maxLength: 3 });
+    fc.assert(
+      fc.property(values, around, fc.array(fc.nat()), (values, around, cuts) => {
+        const forms = values.flatMap(secretForms);
+        const input = Buffer.concat(around.flatMap(([text, pick]) => [Buffer.from(text), forms[pick % forms.length]]));
+        const masker = new Masker(values);
+        const output = masked(masker, input, cuts);
+        expect(output).toBe(masked(masker, input));
+        expect(forms.filter((form) => output.includes(form.toString("latin1")))).toEqual([]);
+      }),
+    );
+  });
+
   test("masks a multi-line value whole, with CRLF, and line by line", () => {
     const value = "first long line\nok\n  second long line";
     const masker = new Masker([value]);

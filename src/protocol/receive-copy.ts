@@ -43,9 +43,7 @@ async function create(path: Buffer, { folder, mode, content }: StreamedFile): Pr
   if (mode === "link") {
     const pieces: Buffer[] = [];
     for await (const bytes of content) pieces.push(bytes);
-    const text = Buffer.concat(pieces);
-    if (text.length === 0 || text.includes(0)) throw malformed("a link's text is not valid");
-    return fs.symlinkSync(text, path);
+    return fs.symlinkSync(Buffer.concat(pieces), path);
   }
   const file = fs.openSync(path, "wx", 0o600);
   try {

@@ -225,6 +225,15 @@ function cancel(stream: ClientHttp2Stream): void {
   stream.destroy(Object.assign(new Error("Cancelled"), { code: constants.NGHTTP2_CANCEL }));
 }
 
+/** What a frame before the last says, checked as a result is. */
+export function readMessage<Schema extends z.ZodType>(schema: Schema, { payload }: Frame): z.output<Schema> {
+  try {
+    return parseUntrusted(schema, payload);
+  } catch (cause) {
+    throw malformedReply(cause);
+  }
+}
+
 export const malformedReply = (cause?: unknown) => unreachable("its reply was malformed", cause);
 
 function unreachable(reason: string, cause?: unknown): BaseforkError {

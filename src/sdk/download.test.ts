@@ -1,9 +1,10 @@
-import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { cases } from "../../test/support/seed.ts";
 import { folderWith } from "../../test/support/source-repository.ts";
 import { receiveCopy } from "./download.ts";
+import { saveSite } from "./downloads.ts";
 
 async function* stream(entries) {
   for (const { content = "", ...header } of entries) {
@@ -45,6 +46,20 @@ test("whatever paths and links a stream holds, nothing lands outside the destina
       expect(readFileSync(at("outside/a"), "utf8")).toBe("mine");
     }),
     { numRuns: cases(200) },
+  );
+});
+
+test("whatever paths a site has, nothing lands outside its folder", async () => {
+  const { root, at } = folderWith({ "outside/a": "mine" });
+  const name = fc.constantFrom("a", "b", "outside", "..", "..", ".", "", ".git");
+  const path = fc.array(name, { minLength: 1, maxLength: 4 }).map((names) => names.join("/"));
+  await fc.assert(
+    fc.asyncProperty(fc.array(path, { maxLength: 2 }), async (paths) => {
+      const files = paths.map((path) => ({ path, mode: "644", content: "theirs" }));
+      await saveSite(at("site"), stream(files)).catch((error) => expect(error.code).toBe("invalid_argument"));
+      expect(readdirSync(root).filter((name) => name !== "site")).toEqual(["outside"]);
+      expect([readFileSync(at("outside/a"), "utf8"), existsSync(at("site/.git"))]).toEqual(["mine", false]);
+    }),
   );
 });
 

@@ -55,7 +55,7 @@ export async function saveSite(dir: string, frames: AsyncIterable<Frame>): Promi
     });
   };
   assertReplaceable();
-  const [{ decodeFiles }, { pathOnDisk }] = await Promise.all([
+  const [{ decodeFiles, malformed }, { displayPath, isPlainPath, pathOnDisk }] = await Promise.all([
     import("../protocol/file-stream.ts"),
     import("../protocol/manifest.ts"),
   ]);
@@ -63,6 +63,7 @@ export async function saveSite(dir: string, frames: AsyncIterable<Frame>): Promi
   await wholeOrNothing(path, async (draft) => {
     fs.mkdirSync(draft);
     for await (const file of decodeFiles(beforeResult(frames))) {
+      if (!isPlainPath(file.path)) throw malformed(`it holds ${JSON.stringify(displayPath(file.path))}`);
       fs.mkdirSync(pathOnDisk(draft, posix.dirname(file.path) as typeof file.path), { recursive: true });
       await fs.promises.writeFile(pathOnDisk(draft, file.path), file.content);
       files++;

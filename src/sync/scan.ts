@@ -3,8 +3,7 @@ import { BaseforkError } from "../protocol/errors.ts";
 import { jsonFrame } from "../protocol/frames.ts";
 import type { FileId, Manifest, RawPath } from "../protocol/manifest.ts";
 import { isPlainPath, mostManifestBytes } from "../protocol/manifest.ts";
-import { parseUntrusted } from "../protocol/untrusted-json.ts";
-import type { AgentClient } from "../sandbox/agent-client.ts";
+import { type AgentClient, readMessage } from "../sandbox/agent-client.ts";
 import { changedPaths, confirmed, type Workspace } from "./workspace.ts";
 
 export interface ScanOptions {
@@ -32,7 +31,7 @@ async function scan(agent: AgentClient, workspace: Workspace, options: ScanOptio
       deadlineMs: scanDeadlineMs,
       onFrame: (frame) => {
         received += frame.payload.length;
-        for (const [path, id] of parseUntrusted(scanBatch, frame.payload)) if (isPlainPath(path)) found.set(path, id);
+        for (const [path, id] of readMessage(scanBatch, frame)) if (isPlainPath(path)) found.set(path, id);
         if (found.size <= options.maxFiles && received <= mostManifestBytes(options.maxFiles)) return;
         throw new BaseforkError(
           "too_large",

@@ -4,9 +4,12 @@ import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import fc from "fast-check";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { filesProject, secret } from "../support/files-project.ts";
 import { eventually, Home } from "../support/home.ts";
+import { output } from "../support/project.ts";
+import { cases } from "../support/seed.ts";
 import { folderWith } from "../support/source-repository.ts";
 
 const home = new Home({ config: '[limits]\nsearch = "2s"\nsearch_file_size = "1MB"\n' });
@@ -44,6 +47,49 @@ test("bytes come back exactly, whole or streamed", async () => {
   expect(Buffer.concat(chunks).equals(content)).toBe(true);
   expect(await files.read("bytes/empty")).toBe("");
   expect(await files.readText("bytes/one")).toMatchObject({ binary: true, text: "", size: content.length });
+});
+
+test("no order of file calls and copies reads or changes anything outside the workspace", async () => {
+  const maze = await client.up({ dir: project.root, name: "maze" });
+  onTestFinished(() => maze.remove({ force: true }));
+  const { files } = maze;
+  const sh = (command) => output(maze, command);
+  const host = folderWith({ "tree/a": "copied", "tree/out/a": "copied" });
+  symlinkSync("/tmp/outside", host.at("tree/b"));
+  await sh("mkdir /tmp/outside; echo private >/tmp/outside/a");
+  const look = () => sh("ls -A /; find /tmp/outside -printf '%p %m %C@\\n'");
+  const before = await look();
+  const name = fc.constantFrom("a", "a", "b", "out", "file", "up", "tree", "..", ".", "", "tmp/outside");
+  const path = fc.array(name, { maxLength: 3 }).map((names) => ["maze", ...names].join("/"));
+  let downloads = 0;
+  const calls = {
+    read: (path) => files.read(path),
+    search: (path) => files.search("priv", { path }),
+    write: (path) => files.write(path, "written"),
+    writeMany: (path, other) => files.writeMany({ [path]: "written", [other]: "written" }),
+    edit: (path) => files.edit(path, { oldText: "priv", newText: "edit" }),
+    move: (path, other) => files.move(path, other, { overwrite: true }),
+    remove: (path) => files.remove(path, { recursive: true }),
+    upload: (path) => files.upload(`${host.at("tree")}/.`, path),
+    async download(path) {
+      const { path: copy } = await files.download(path, host.at(`copy-${downloads++}`));
+      return execFileSync("find", [copy, "-type", "f", "-exec", "cat", "{}", "+"]).toString();
+    },
+  };
+  const steps = fc.array(fc.tuple(fc.constantFrom(...Object.keys(calls)), path, path), { minLength: 10 });
+  const property = fc.asyncProperty(steps, async (steps) => {
+    await sh("rm -rf maze; mkdir -p maze/a; cd maze; ln -s /tmp/outside out; ln -s ../out/a a/file; ln -s ../.. up");
+    for (const [call, path, other] of steps) {
+      const result = await calls[call](path, other).catch((error) => {
+        expect(["path_escapes", "not_found", "invalid_argument", "already_exists"], error.message).toContain(
+          error.code,
+        );
+      });
+      expect(JSON.stringify(result ?? "")).not.toContain("private");
+    }
+    expect(await look()).toBe(before);
+  });
+  await fc.assert(property, { numRuns: cases(10) });
 });
 
 test("long text is cut at 60,000 characters, between whole ones, and read on by offset", async () => {

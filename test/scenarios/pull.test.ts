@@ -46,6 +46,21 @@ test("the host's uncommitted edits are a commit of their own, and a path never s
   await expect(task.pull({ branch: "main" })).rejects.toMatchObject(refusal("conflict", "checked out"));
 });
 
+test("every byte value comes home, by both kinds of pull, and a file that Git won't hold never counts as pulled", async () => {
+  const project = projectOf({ a: "1" });
+  const task = await project.up();
+  const bytes = Buffer.alloc(5 << 20).map((_, index) => index);
+  await task.files.write("bytes", bytes);
+  const { commit } = await task.pull();
+  await task.pull({ worktree: true });
+  expect(readFileSync(project.at("bytes")).equals(bytes)).toBe(true);
+  expect(git(project, "rev-parse", `${commit}:bytes`)).toBe(git(project, "hash-object", "bytes"));
+
+  await task.files.write("dir\\.git", "work");
+  await expect(task.pull({ branch: "other" })).rejects.toMatchObject(refusal("unsupported", "Git refuses"));
+  await expect(task.remove()).rejects.toMatchObject({ code: "unpulled_changes" });
+});
+
 test("a repository with no commit", async () => {
   const project = folderWith({ a: "host", ".basefork/sandbox.toml": `version = 1\n${noSpares}` });
   project.git("init", "-b", "main");

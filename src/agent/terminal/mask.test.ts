@@ -35,3 +35,21 @@ test("of a secret that arrives in pieces, no more than the allowance shows", () 
     }),
   );
 });
+
+test("whatever is typed round a secret, and wherever the output pauses, it never shows whole and no other text is lost", () => {
+  const piece = fc.constantFrom(secret, "sk_", "sk_live_01", "s", "9", " ", "\r\n", "x".repeat(70));
+  fc.assert(
+    fc.property(fc.array(piece), fc.array(fc.nat()), fc.constantFrom(7, Infinity), (pieces, places, mostBytes) => {
+      const text = pieces.join("");
+      const cuts = [0, ...places.map((place) => place % (text.length + 1)).sort((a, b) => a - b)];
+      const screen = screens(
+        cuts.map((start, at) => text.slice(start, cuts[at + 1])),
+        mostBytes,
+      ).at(-1);
+      const starts = [...secret]
+        .map((_, length) => secret.slice(0, length))
+        .filter(({ length }) => length <= mostBytes);
+      expect(screen).toMatch(new RegExp(`^${text.split(secret).join(`(${starts.join("|")})\\[REDACTED\\]`)}$`));
+    }),
+  );
+});

@@ -1,5 +1,5 @@
-import { existsSync, mkdirSync, realpathSync, symlinkSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { cases } from "../../../test/support/seed.ts";
@@ -45,4 +45,33 @@ test("a path that doesn't exist yet is judged by where it would be made", async 
     expect(() => resolveInside(path), path).toThrow("Path escapes the project");
   }
   expect(() => resolveInside("loop")).toThrow("a loop of links");
+});
+
+test("whatever the links are, a file that is accepted is where the kernel would write it, and is inside", async () => {
+  const { root, resolveInside } = await workspace();
+  const part = fc.constantFrom("..", ".", "src", "deep", "one", "two", "new", "app", "app-2");
+  const path = fc.array(part, { minLength: 1, maxLength: 3 }).map((parts) => parts.join("/"));
+  const target = fc.tuple(fc.constantFrom("", "", `${root}/`), path).map((parts) => parts.join(""));
+  const links = ["one", "two", "src/one", "src/two", "../app-2/one"].map((name) => join(root, name));
+  const property = fc.property(fc.tuple(...links.map(() => target)), path, (targets, path) => {
+    for (const [index, link] of links.entries()) {
+      rmSync(link, { force: true });
+      symlinkSync(targets[index], link);
+    }
+    let found;
+    try {
+      found = resolveInside(path);
+    } catch (error) {
+      expect(["path_escapes", "invalid_argument"]).toContain(error.code);
+      return;
+    }
+    expect(`${found}/`.startsWith(`${root}/`)).toBe(true);
+    const isNew = !existsSync(found) && existsSync(dirname(found));
+    if (isNew) writeFileSync(found, "", { flag: "wx" });
+    if (existsSync(found)) expect(realpathSync.native(found)).toBe(found);
+    // The kernel gives up at a missing folder before a `..`, where a file call goes on.
+    if (existsSync(`${root}/${path}`)) expect(realpathSync.native(`${root}/${path}`)).toBe(found);
+    if (isNew) rmSync(found);
+  });
+  fc.assert(property, { numRuns: cases(300) });
 });

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { fileChange, filePage, searchResult } from "../../protocol/file-replies.ts";
 import { type Frame, jsonFrame } from "../../protocol/frames.ts";
-import { parseUntrusted } from "../../protocol/untrusted-json.ts";
+import { readMessage } from "../../sandbox/agent-client.ts";
 import type { Daemon } from "../wiring.ts";
 import { fileAccess, workspacePath } from "./file-access.ts";
 import { type Api, bytes, flag, jsonResponses, responses, taskParams, taskPath } from "./route.ts";
@@ -85,7 +85,7 @@ export function addFileTreeRoutes(api: Api, daemon: Daemon): void {
       const { path, hidden } = c.req.valid("query");
       const request = { path, hiddenNames: hiddenNames(hidden) };
       return streamBody(c, frameStream, (write) => {
-        const onFrame = (frame: Frame) => write(jsonFrame("message", parseUntrusted(changes, frame.payload)));
+        const onFrame = (frame: Frame) => write(jsonFrame("message", readMessage(changes, frame)));
         return reading(c, (agent, signal) => agent.call("watchFiles", request, { onFrame, signal, deadlineMs: null }));
       });
     },

@@ -1,7 +1,10 @@
 import { join } from "node:path";
+import { BaseforkError } from "../../protocol/errors.ts";
 import { displayPath, type RawPath } from "../../protocol/manifest.ts";
 import { askGit, type GitOptions, runGit } from "../git.ts";
 import type { SpooledFile, SpooledFiles } from "../spool.ts";
+
+const settings = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false"];
 
 const nulSeparated = (items: readonly string[]) => Buffer.from(items.map((item) => `${item}\0`).join(""), "latin1");
 
@@ -34,7 +37,6 @@ export class GitTrees {
   }
 
   git(args: readonly string[], options: GitOptions = {}): Promise<string> {
-    const settings = ["-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false", "-c", "core.safecrlf=false"];
     return askGit(this.#root, [...settings, ...args], { ...options, env: { ...this.#env, ...options.env } });
   }
 
@@ -51,7 +53,18 @@ export class GitTrees {
       ...removed.map((path) => `0 ${nothing}\t${prefix}${path}`),
       ...[...written].map(([path, file]) => `${gitMode(file)} ${objects.get(path)}\t${prefix}${path}`),
     ];
-    await this.git(["update-index", "--add", "--replace", "-z", "--index-info"], { input: nulSeparated(lines) });
+    const update = ["update-index", "--add", "--replace", "-z", "--index-info"];
+    const { complaints } = await runGit(this.#root, [...settings, ...update], {
+      input: nulSeparated(lines),
+      env: this.#env,
+    });
+    // Git passes over a path that it thinks unsafe, and still succeeds. The file would count as pulled, and then be lost.
+    const ignored = /^Ignoring path (.*)/m.exec(complaints)?.[1];
+    if (ignored !== undefined) {
+      throw new BaseforkError("unsupported", `Git refuses to hold ${JSON.stringify(ignored)}.`, {
+        hint: "Rename or remove it. Git takes no name that some system reads as .git, and no .gitmodules that is a link.",
+      });
+    }
     return this.git(["write-tree"]);
   }
 
