@@ -92,6 +92,15 @@ test("a missing /dev/net/tun is named", async () => {
   });
 });
 
+test("a /dev/net/tun that is closed to the user is named", async () => {
+  // No mode closes a file to root, but a read-only mount does.
+  const close = "mkdir net; touch net/tun; mount --bind -o ro net /dev/net";
+  expect(await unfitHost(close)).toMatchObject({
+    detail: "/dev/net/tun is closed to this user",
+    fix: "Run: sudo chmod 666 /dev/net/tun",
+  });
+});
+
 test("a home on overlayfs is named", async () => {
   const overlay = "mkdir a b c home; mount -t overlay -o lowerdir=a,upperdir=b,workdir=c overlay home";
   expect((await unfitHost(overlay)).fix).toContain("BASEFORK_HOME");

@@ -105,7 +105,9 @@ test("the host's compiler and the IPv6 loopback work inside", async () => {
 
 test("stop leaves no process, however they detach, and destroy no file, whatever its mode", async () => {
   await boot();
-  await sh("mkdir -p a/b && touch a/b/c && chmod 0 a/b a; trap '' TERM; setsid sleep 600 >/dev/null 2>&1 &");
+  await sh(
+    "mkdir -p a/b d && touch a/b/c d/e && chmod 0 a/b a && chmod 555 d; trap '' TERM; setsid sleep 600 >/dev/null 2>&1 &",
+  );
   const processes = hostProcesses();
   expect(processes.length).toBeGreaterThan(6);
   await provider.stop("a");

@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeAll, expect, test } from "vitest";
-import { useHome } from "../support/demo-project.ts";
-import { eventually, processesWith } from "../support/home.ts";
+import { demoFiles, demoProfile, useHome } from "../support/demo-project.ts";
+import { eventually, get, processesWith } from "../support/home.ts";
 
 const { home, project } = useHome();
 const cwd = project("tools");
@@ -101,4 +101,16 @@ test("stop ends a service's children that call setsid or ignore TERM, before it 
   expect(processesWith(`sleep ${mark}`)).toHaveLength(2);
   await stubborn.stop();
   expect(processesWith(`sleep ${mark}`)).toEqual([]);
+});
+
+test("a restart frees the port of a server that has left its session and ignores TERM", async () => {
+  const files = { ...demoFiles, "deaf.cjs": 'process.on("SIGTERM", () => {}); require("./server.cjs");' };
+  const profile = `${demoProfile.replace("node server.cjs", "setsid node deaf.cjs & wait")}[pool]\nspares = 0`;
+  const deaf = await basefork.up({ dir: project("deaf", { files, profile }) });
+  const pid = async () => (await get(`${deaf.previews[0].url}/pid`)).text;
+  const first = await pid();
+  await deaf.restart();
+  expect(await pid()).not.toBe(first);
+  expect((await deaf.exec(["pgrep", "-fc", "^node deaf"])).stdout).toBe("1\n");
+  expect(await deaf.logs()).not.toContain("EADDRINUSE");
 });

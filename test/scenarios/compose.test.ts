@@ -217,6 +217,51 @@ service = [
   expect([cold.claimed, ...(await pages(cold.task))]).toEqual([false, "built 2", "live 2", "job 2"]);
 });
 
+test("Compose's merges, includes and port forms hold in a sandbox, in files as Windows saves them", async () => {
+  const main = `include: [more/compose.yaml]
+x-tools: &tools { image: "${toolsImage}", pull_policy: never, init: true }
+services:
+  web:
+    <<: *tools
+    extends: { file: base.yaml, service: base }
+    env_file: [{ path: web.env }, { path: absent.env, required: false }]
+    environment: { DROPPED: one, TITLE: "Café" }
+    ports: ["1:1"]
+  hidden: { <<: *tools, profiles: [ops], command: absent }
+`;
+  const override = `services:
+  web:
+    environment: { DROPPED: !reset null }
+    ports: !override
+      - 9090-9091:8080-8081
+      - "[::1]:8000:80"
+      - 53:53/udp
+      - \${P:-8001}:80
+      - { target: 80, published: "8002" }`;
+  const base = `services:
+  base:
+    command: |
+      sh -c 'mkdir /www; echo served >/www/index.html
+      httpd -p 8080 -h /www; httpd -p 8081 -h /www; httpd -f -p 80 -h /www'
+`;
+  const crlf = (text) => text.replaceAll("\n", "\r\n");
+  const site = project({}, 'compose_profiles = ["dev"]\npool.spares = 0\npreview = [{ name = "web", port = 8002 }]', {
+    "compose.yaml": Buffer.from(`\ufeff${crlf(main)}`, "utf16le"),
+    "compose.override.yaml": `\ufeff${crlf(override)}`,
+    "base.yaml": crlf(base),
+    "web.env": "\ufeffFROM_FILE=two\r\n",
+    "more/compose.yaml": composeOf({ job: { command: "true", profiles: ["dev"] } }),
+  });
+  const { previewCandidates } = (await site.plan()).compose;
+  const ports = previewCandidates.map(({ port }) => port);
+  expect(ports).toEqual([9090, 9091, 8000, 8001, 8002]);
+  const task = await site.up();
+  expect([states(task), await page(task)]).toEqual([{ job: "completed", web: "running" }, "served\n"]);
+  const fetchAll = `for port in ${ports.join(" ")}; do busybox wget -qO- 127.0.0.1:$port; done`;
+  expect(await output(task, fetchAll)).toBe(Array(5).fill("served").join("\n"));
+  expect(await output(task, 'echo "${DROPPED-unset} $TITLE $FROM_FILE|"', { service: "web" })).toBe("unset Café two|");
+});
+
 test("each kind of broken stack fails with its cause, and leaves nothing running", async () => {
   const bystander = { command: "sleep 86402" };
   const broken = project({ bystander }, "pool = { spares = 0 }", {

@@ -69,6 +69,11 @@ async function freezeHalfway(folder) {
   return { agent, outcome };
 }
 
+test("a source folder from the base can be renamed by Git and by any program", async () => {
+  await sh(`git mv lib/deep lib/other && node -e 'fs.renameSync("lib", "src")'`);
+  expect(await sh("cat src/other/base.txt; test ! -e lib")).toBe("from the base\n");
+});
+
 test("a folder from the base moves, although overlayfs refuses to rename it", async () => {
   const rename = await task.exec(["node", "-e", "fs.renameSync('.venv', 'renamed')"]);
   expect(rename.stderr).toContain("EXDEV");

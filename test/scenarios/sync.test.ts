@@ -37,6 +37,16 @@ test("bytes, names, modes and links arrive exactly, as a clean checkout with one
   expect(await output(task, "cat dir/build.log")).toBe("built");
 });
 
+test("what was deleted or became a folder since the base was built is gone from a fork, and its build output stays", async () => {
+  const step = '[[setup]]\nid = "build"\ncommand = "cat gone swap dir/x >dir/build.log"\ncache_key = "lock"';
+  const project = projectOf({ lock: "", gone: "1", swap: "2", "dir/x": "3", ".gitignore": "*.log\n" }, step);
+  await project.provision();
+  for (const path of ["gone", "swap", "dir"]) rmSync(project.at(path), { recursive: true });
+  project.write({ "swap/inner": "inner" });
+  const look = "ls -d gone swap/* dir/* 2>/dev/null; cat dir/build.log";
+  expect(await output(await project.up(), look)).toBe("dir/build.log\nswap/inner\n123");
+});
+
 test("submodules arrive without their .git; an empty one, an LFS pointer and a dotenv file are reported", async () => {
   const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"a".repeat(64)}\nsize 12345\n`;
   const project = projectOf({ "pointer.bin": pointer, "real.bin": pointer });
