@@ -4,6 +4,7 @@ import { listNames } from "../api/wording.ts";
 import { dockerHub, fullName, type ImageReference, isOnLoopback, parseReference } from "../profile/image-reference.ts";
 import { withDeadline } from "../protocol/deadline.ts";
 import { BaseforkError } from "../protocol/errors.ts";
+import { authorizationIn, parseBearer, tokenUrl } from "./bearer.ts";
 import type { Image } from "./contract.ts";
 
 /*
@@ -71,13 +72,13 @@ async function checkedDigest(reference: ImageReference, get: Get): Promise<strin
   const versions = [reference.version];
   for (const version of versions) {
     let response = await get(`${base}/${version}`, headers);
-    const challenge = response.headers.get("www-authenticate");
-    if (response.status === 401 && challenge?.match(/^bearer /i)) {
-      headers.authorization = `Bearer ${await anonymousToken(challenge, reference, get)}`;
+    const challenge = parseBearer(response.headers.get("www-authenticate") ?? "");
+    if (response.status === 401 && challenge) {
+      const granted = await get(tokenUrl(challenge, `repository:${reference.repository}:pull`));
+      headers.authorization = authorizationIn(await succeeded(granted).text());
       response = await get(`${base}/${version}`, headers);
     }
-    if (!response.ok) throw new Error(`the registry answered ${response.status} ${response.statusText}`);
-    const bytes = Buffer.from(await response.arrayBuffer());
+    const bytes = Buffer.from(await succeeded(response).arrayBuffer());
     const digest = `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
     if (version.includes(":") && version !== digest) throw new Error("its manifest has another digest");
     digests.push(digest);
@@ -86,15 +87,9 @@ async function checkedDigest(reference: ImageReference, get: Get): Promise<strin
   return String(digests[0]);
 }
 
-async function anonymousToken(challenge: string, { repository }: ImageReference, get: Get): Promise<string> {
-  const field = (name: string) => new RegExp(`\\b${name}="([^"]*)"`).exec(challenge)?.[1] ?? "";
-  const url = new URL(field("realm"));
-  url.searchParams.set("service", field("service"));
-  url.searchParams.set("scope", `repository:${repository}:pull`);
-  const response = await get(url);
+function succeeded(response: Awaited<ReturnType<Get>>) {
   if (!response.ok) throw new Error(`the registry answered ${response.status} ${response.statusText}`);
-  const { token, access_token } = (await response.json()) as Record<string, string>;
-  return String(token ?? access_token);
+  return response;
 }
 
 const ignored = (...keys: string[]) => Object.fromEntries(keys.map((key) => [key, z.unknown().optional()]));

@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream";
 import { EnvHttpProxyAgent, request } from "undici";
 import { BaseforkError } from "../../protocol/errors.ts";
+import { authorizationIn, parseBearer, tokenUrl } from "../bearer.ts";
 import { credentialsFor } from "../docker/credentials.ts";
 import type { Settings } from "./settings.ts";
 
@@ -109,25 +110,22 @@ export class Repository {
     return reply;
   }
 
-  async #answer(challenge: string): Promise<string | undefined> {
+  async #answer(header: string): Promise<string | undefined> {
     const { username, password, identitytoken } = (await credentialsFor(this.name, process.env)) ?? {};
     const basic = username && `Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
-    const field = (name: string) => new RegExp(`\\b${name}="([^"]*)"`).exec(challenge)?.[1];
-    if (!/^bearer /i.test(challenge) || !URL.canParse(field("realm") ?? "")) return basic;
-    const url = new URL(field("realm") ?? "");
-    const asked = { service: field("service") ?? "", scope: field("scope") ?? `repository:${this.#path}:pull` };
+    const challenge = parseBearer(header);
+    if (!challenge) return basic;
+    const { realm, service, scope = `repository:${this.#path}:pull` } = challenge;
     let reply: Reply;
     if (identitytoken) {
-      const form = { ...asked, grant_type: "refresh_token", refresh_token: identitytoken, client_id: "basefork" };
+      const form = { service, scope, grant_type: "refresh_token", refresh_token: identitytoken, client_id: "basefork" };
       const headers = { "content-type": "application/x-www-form-urlencoded" };
-      reply = await this.#fetch(url, "POST", headers, Buffer.from(String(new URLSearchParams(form))));
+      reply = await this.#fetch(realm, "POST", headers, Buffer.from(String(new URLSearchParams(form))));
     } else {
-      for (const [name, value] of Object.entries(asked)) url.searchParams.set(name, value);
-      reply = await this.#fetch(url, "GET", { authorization: basic });
+      reply = await this.#fetch(tokenUrl(challenge, scope), "GET", { authorization: basic });
     }
     if (reply.status !== 200) throw this.#failure(reply);
-    const { token, access_token } = JSON.parse(reply.text);
-    return `Bearer ${token ?? access_token}`;
+    return authorizationIn(reply.text);
   }
 
   async #fetch(
