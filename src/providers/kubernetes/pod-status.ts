@@ -39,8 +39,35 @@ export function notRunning(pod: V1Pod | undefined): BaseforkError {
   });
 }
 
-/** What keeps a new Pod from ever starting, if its status already tells. */
-export function obstacleOf(pod: V1Pod | undefined, { waitForNodes = false } = {}): BaseforkError | undefined {
+/** A cluster tries a failed pull or volume again by itself: a pull after 10, 30 and 70 s. */
+const retriesMs = 60_000;
+
+/** For one start. The result tells whether to give up on a pull or a volume, given what the cluster now says of it. */
+export function newPatience(now = () => performance.now()) {
+  const firstSeen = new Map<string, number>();
+  return (subject: string, said = ""): boolean => {
+    // The kubelet spaces out its pulls, for however long many Pods take.
+    if (/pull QPS/.test(said)) return false;
+    if (
+      /not found|manifest unknown|unauthorized|authorization failed|denied|forbidden|no match|no storage class/i.test(
+        said,
+      )
+    )
+      return true;
+    const since = firstSeen.get(subject) ?? now();
+    firstSeen.set(subject, since);
+    return now() - since >= retriesMs;
+  };
+}
+
+export type Patience = ReturnType<typeof newPatience>;
+
+/** What keeps a new Pod from starting, if its status already tells. */
+export function obstacleOf(
+  pod: V1Pod | undefined,
+  givesUp: Patience,
+  { waitForNodes = false } = {},
+): BaseforkError | undefined {
   const refused = (message: string, hint: string) => new BaseforkError("provider_refused", message, { hint });
   if (!pod || pod.metadata?.deletionTimestamp) {
     return refused("The sandbox's Pod was deleted while it started.", "Run the command again.");
@@ -63,17 +90,13 @@ export function obstacleOf(pod: V1Pod | undefined, { waitForNodes = false } = {}
   }
   const inspect = `\`kubectl describe node ${pod.spec?.nodeName}\` may say more.`;
   for (const { name, image, state: { waiting, terminated } = {} } of [...initContainerStatuses, ...containerStatuses]) {
-    // The kubelet spaces out its pulls, and tries this one again.
-    if (
-      /ImagePull|ImageNeverPull|InvalidImageName/.test(waiting?.reason ?? "") &&
-      !/pull QPS/.test(waiting?.message ?? "")
-    ) {
+    const why = waiting?.reason ?? "";
+    if (/ImageNeverPull|InvalidImageName/.test(why) || (/ImagePull/.test(why) && givesUp(image, waiting?.message))) {
       return new BaseforkError("image_unavailable", `The node can't pull ${image}: ${waiting?.message}`, {
         hint: "Check the image's name, and that `pull_secrets` under [kubernetes] names a secret for its registry.",
       });
     }
-    if (waiting?.reason?.endsWith("Error"))
-      return refused(`The node can't make the container: ${waiting.message}`, inspect);
+    if (why.endsWith("Error")) return refused(`The node can't make the container: ${waiting?.message}`, inspect);
     if (terminated?.reason === "OOMKilled") return outOfMemory(pod);
     if (terminated?.exitCode) {
       const said = terminated.message?.trim() || `it exited with ${terminated.exitCode}`;

@@ -6,7 +6,7 @@ import type { Claims } from "./claims.ts";
 import { type Cluster, patching } from "./cluster.ts";
 import { labels, mainContainer, nameOf } from "./names.ts";
 import type { Launch } from "./pod-spec.ts";
-import { isAlive, limitsOf, mainStatus, obstacleOf } from "./pod-status.ts";
+import { isAlive, limitsOf, mainStatus, newPatience, obstacleOf } from "./pod-status.ts";
 import type { Settings } from "./settings.ts";
 
 /** A new node may have to be made, and a large image pulled. */
@@ -79,8 +79,9 @@ export class Pods {
 
   #started(id: string, { metadata }: V1Pod, signal: AbortSignal) {
     const goal = metadata?.labels?.[labels.role] === "probe" ? "terminated" : "running";
+    const givesUp = newPatience();
     return this.until(id, signal, (pod) => {
-      const obstacle = obstacleOf(pod, { waitForNodes: this.#settings.wait_for_nodes });
+      const obstacle = obstacleOf(pod, givesUp, { waitForNodes: this.#settings.wait_for_nodes });
       if (obstacle) throw obstacle;
       return mainStatus(pod)?.state?.[goal];
     });
@@ -88,6 +89,7 @@ export class Pods {
 
   /** Only events tell that a claim can get no volume. Returns false once `signal` aborts. */
   async #unprovisioned(id: string, signal: AbortSignal): Promise<false> {
+    const givesUp = newPatience();
     while (await sleep(1_000, true, { signal }).catch(() => false)) {
       const claim = await this.#claims.read(id);
       if (claim?.status?.phase !== "Pending") await sleep(startMs, true, { signal }).catch(() => {});
@@ -96,7 +98,7 @@ export class Pods {
         ({ involvedObject, reason = "" }) =>
           involvedObject.uid === claim?.metadata?.uid && ["ProvisioningFailed", "FailedBinding"].includes(reason),
       );
-      if (!failure) continue;
+      if (!failure || !givesUp("claim", failure.message)) continue;
       throw new BaseforkError("provider_refused", `The sandbox's claim gets no volume: ${failure.message}`, {
         hint: "Set `storage_class` under [kubernetes] in config.toml to one that `kubectl get storageclass` lists.",
       });
