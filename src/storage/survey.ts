@@ -8,6 +8,8 @@ export interface Survey {
   provider: Provider;
   inventory: Inventory;
   holdings: Holding[];
+  /** Of the sandboxes that the holdings leave out. */
+  warnings: Warning[];
   /** Of all that had an owner when the survey began, or when it ended. */
   owners: Map<string, Owner>;
 }
@@ -17,21 +19,25 @@ export async function survey(context: StorageContext, name: string): Promise<Sur
   const provider = context.provider(name);
   const before = ownersOf(context);
   const inventory = await provider.list();
-  const holdings = (await provider.holdings?.()) ?? (await measureEach(provider, inventory));
-  return { provider, inventory, holdings, owners: new Map([...before, ...ownersOf(context)]) };
+  const holdings = await provider.holdings?.();
+  const measured = holdings ? { holdings, warnings: [] } : await measureEach(provider, inventory);
+  return { provider, inventory, ...measured, owners: new Map([...before, ...ownersOf(context)]) };
 }
 
-async function measureEach(provider: Provider, { sandboxes }: Inventory): Promise<Holding[]> {
+/** Throws only if the provider no longer lists what it holds. */
+export async function measureEach(provider: Provider, { sandboxes }: Inventory) {
   const holdings: Holding[] = [];
+  const warnings: Warning[] = [];
   for (const { id } of sandboxes) {
     try {
       holdings.push({ bytes: (await provider.measure(id)).diskBytes, holders: [id] });
     } catch (error) {
-      const isGone = !(await provider.list()).sandboxes.some((sandbox) => sandbox.id === id);
-      if (!isGone) throw error;
+      if (!(await provider.list()).sandboxes.some((sandbox) => sandbox.id === id)) continue;
+      const message = `The ${provider.name} sandbox ${id} counts as empty, since it couldn't be measured: ${BaseforkError.from(error).message}`;
+      warnings.push({ code: "sandbox_unmeasured", message });
     }
   }
-  return holdings;
+  return { holdings, warnings };
 }
 
 /** Of the providers in use, and the default one. Each that doesn't answer gets a warning instead. */
@@ -44,7 +50,8 @@ export async function surveyAll(context: StorageContext): Promise<{ surveys: Sur
       return [];
     }),
   );
-  return { surveys: (await Promise.all(surveys)).flat(), warnings };
+  const answered = (await Promise.all(surveys)).flat();
+  return { surveys: answered, warnings: [...warnings, ...answered.flatMap((it) => it.warnings)] };
 }
 
 /** Of those who need a holding, the first of these kinds answers for it. So a base's layers are never its forks'. */
