@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { execa } from "execa";
@@ -172,6 +172,10 @@ test("a failed start names its cause, and leaves nothing running", async () => {
     code: "isolation_unavailable",
     message: expect.stringContaining("no-such-runtime is not installed"),
   });
+  expect(processesWith(home.path)).toEqual([]);
+  const runtime = await home.write("kills-its-shell", '#!/bin/sh\nkill -KILL $PPID; exec runc "$@"');
+  chmodSync(runtime, 0o755);
+  await expect(home.open({ runtime }).start("a")).rejects.toThrow(/ended as it started|Killed/);
   expect(processesWith(home.path)).toEqual([]);
   await provider.start("a");
 });

@@ -34,7 +34,8 @@ basefork ${rootMountPoint} overlay ${overlay}
  * It prints its pid on the host, and waits for a line before it does anything. It prints `ready` when the sandbox runs,
  * and waits for another. If the daemon is gone instead, it ends, and the kernel ends all else in the namespace. From
  * then on it lasts as long as `tail`, which reads the sandbox's output until the last process that could write is gone.
- * If the lifeline closes first, the sandbox has lost its network, and everything in the namespace is ended.
+ * If the lifeline closes first, the sandbox has lost its network, and everything in the namespace is ended. So it is if
+ * the subshell that starts the sandbox is killed, which would leave `tail` waiting.
  */
 export const holderScript = `set -eu
 run=$1 owner=$2 runtime=$3
@@ -52,7 +53,9 @@ mount --all --no-mtab --no-canonicalize --fstab "$run/fstab"
 cd /
 
 exec 5>&1
-{
+set +e
+{ (
+  set -e
   nft --file "$run/rules.nft" &
   rules=$!
   "$runtime" --root ${stage}/state --rootless=true run --detach --no-new-keyring --preserve-fds 1 \\
@@ -75,5 +78,5 @@ END
     echo "slirp4netns ended, so the sandbox was stopped." >>"$run/output.log" || :
     kill -KILL -1
   } >/dev/null 2>&1 3>&- 5>&- &
-} 2>&1 | tail -c 4096 >"$run/output.log"
+); [ $? -le 128 ] || kill -KILL -1; } 2>&1 | tail -c 4096 >"$run/output.log"
 `;
