@@ -24,6 +24,7 @@ describe("on Docker", () => {
     expect(await shell(provider, "a", "grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status", "root")).toBe(
       "CapBnd:\t00000000000c04fb\nNoNewPrivs:\t1\nSeccomp:\t2",
     );
+    expect(await shell(provider, "a", "cat /proc/net/if_inet6")).toMatch(/^0{31}1 .* lo$/m);
 
     await provider.setResources("a", { memoryBytes: 2 ** 27, cpus: 1.5, diskBytes: 2 ** 22 });
     const hungry = await run(provider, "a", "node -e 'Buffer.alloc(2 ** 28, 1)'");
@@ -84,8 +85,8 @@ describe("on Docker", () => {
     });
   });
 
-  test("containers that vanish are told of, and one that isn't this home's is left alone", async () => {
-    const { provider, image, name } = await docker.newSubject();
+  test("a prune spares a stopped sandbox, containers that vanish are told of, and one that isn't this home's is left alone", async () => {
+    const { provider, image, name, homeId } = await docker.newSubject();
     const { api } = docker.engine;
     const stranger = await api.createContainer({ name: name("b"), Image: "test.local/node:20", Cmd: ["true"] });
     onTestFinished(() => stranger.remove());
@@ -98,6 +99,8 @@ describe("on Docker", () => {
     await shell(provider, "a", "echo kept >file");
     await api.getContainer(name("a.gateway")).remove({ force: true });
     await expect(provider.setEgress("a", "none")).rejects.toMatchObject({ code: "not_running" });
+    await api.pruneContainers({ filters: { label: [`basefork.home=${homeId}`] } });
+    expect((await api.getContainer(name("a")).top()).Processes).toHaveLength(1);
     await provider.start("a");
     expect(await shell(provider, "a", "cat file")).toBe("kept");
 

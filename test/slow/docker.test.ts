@@ -202,6 +202,54 @@ test("a task has a terminal, and one whose container is deleted says so", async 
   expect(await project.json("status")).toMatchObject({ state: "error" });
 });
 
+test("`docker system prune` costs no task its files, after a reboot of the engine too", async () => {
+  const engine = await DockerEngine.start();
+  await engine.buildStandIn();
+  const home = new Home({ config: engine.providerConfig });
+  onTestFinished(() => home.close().finally(() => engine.close()));
+  const project = projectWith({ home, basefork: await home.client() }, { "a.txt": "a" }, "[pool]\nspares = 0");
+  const sh = async (task, script) => (await project.run(["exec", task, "--", "sh", "-c", script])).stdout;
+  const prune = (...flags) => execa(engine.cli[0], [...engine.cli.slice(1), "system", "prune", "--force", ...flags]);
+  const tasks = ["running", "paused", "stopped"];
+  for (const task of tasks) {
+    await project.json("up", task);
+    await sh(task, `echo ${task} >~/work`);
+  }
+  await project.json("checkpoint", "stopped", "saved");
+  await project.json("pause", "paused");
+  await project.json("stop", "stopped");
+  const expectWork = async () => {
+    for (const task of tasks) expect(await sh(task, "cat ~/work")).toBe(`${task}\n`);
+  };
+
+  await prune("--volumes");
+  await engine.reboot();
+  await prune("--volumes");
+  for (const { Id } of await engine.api.listContainers()) {
+    expect((await engine.api.getContainer(Id).top()).Processes).toHaveLength(1);
+  }
+  await expectWork();
+  await project.json("restore", "stopped", "saved");
+  await project.json("stop", "stopped");
+
+  await prune("--all", "--volumes");
+  const { exitCode, stderr } = await project.run(["restore", "stopped", "before-restore-1"]);
+  expect([exitCode, stderr]).toEqual([1, expect.stringContaining("`docker system prune --all`")]);
+  await expectWork();
+});
+
+test("a sandbox that its memory limit ends says so", async () => {
+  const { provider, image } = await docker.newSubject();
+  await works(provider, image, "a");
+  await provider.setResources("a", { memoryBytes: 2 ** 27 });
+  await shell(provider, "a", "head -c 200M /dev/zero >/dev/shm/large; sleep 100", "root").catch(() => {});
+  await shell(provider, "a", "kill -9 $PPID; sleep 100", "root").catch(() => {});
+  const stopped = { code: "resource_limit", message: expect.stringContaining("128 MiB") };
+  await vi.waitFor(() => expect(provider.connect("a")).rejects.toMatchObject(stopped), 30_000);
+  await provider.stop("a");
+  await expect(provider.connect("a")).rejects.toMatchObject({ code: "not_running" });
+});
+
 test("as on macOS, a task needs nothing under /proc or /sys, and no program but Git and du", async () => {
   const { at } = folderWith();
   const recorder = `const fs = require("fs"), children = require("child_process");

@@ -9,5 +9,7 @@ PATH=/usr/sbin:/usr/bin:/sbin:/bin dockerd --host "unix://$folder/docker.sock" -
   --storage-driver overlay2 --exec-opt native.cgroupdriver=cgroupfs --cgroup-parent "/$cgroup" \
   --bip 172.17.0.1/16 --dns 172.17.0.1 </dev/null &
 
-# When this init ends, the kernel ends every process here, and with them the mounts and links.
-exec tini -- cat >/dev/null
+# When this init ends, the kernel ends every process here, and with them the mounts and links. On cgroup v1
+# a paused container dies only once it is thawed.
+exec tini -- sh -c 'cat; kill -KILL -1; for state in "$0"/*/freezer.state; do [ ! -e "$state" ] || echo THAWED >"$state"; done' \
+  "/sys/fs/cgroup/freezer/$cgroup" >/dev/null

@@ -23,7 +23,7 @@ export class DockerEngine {
   /** Put before a command, it runs where published ports are on 127.0.0.1. */
   readonly inNetwork: [string, ...string[]];
   readonly #folder: string;
-  readonly #process;
+  #process;
 
   private constructor(folder: string) {
     const socketPath = join(folder, "docker.sock");
@@ -33,22 +33,37 @@ export class DockerEngine {
     this.api = new Docker({ socketPath, host: undefined, protocol: "http" });
     this.cli = ["/usr/bin/docker", "--config", join(folder, "client"), "--host", this.address];
     this.inNetwork = ["nsenter", `--net=${join(folder, "network")}`];
-    this.#process = execa("bash", [join(import.meta.dirname, "docker-engine.sh"), folder], {
-      detached: true,
-      reject: false,
-      stdout: "ignore",
-      stderr: { file: join(folder, "dockerd.log") },
-    });
+    this.#process = this.#launch();
   }
 
   static async start(): Promise<DockerEngine> {
-    const engine = new DockerEngine(await mkdtemp(join(tmpdir(), "basefork-docker-")));
-    for (const deadline = Date.now() + startMs; Date.now() < deadline && engine.#process.exitCode === null; ) {
-      if (await engine.api.ping().catch(() => false)) return engine;
+    return new DockerEngine(await mkdtemp(join(tmpdir(), "basefork-docker-"))).#whenReady();
+  }
+
+  /** As in a reboot, the engine and its containers end with no warning, and only its data is left. */
+  async reboot(): Promise<void> {
+    this.#process.stdin.end();
+    await this.#process;
+    this.#process = this.#launch();
+    await this.#whenReady();
+  }
+
+  #launch() {
+    return execa("bash", [join(import.meta.dirname, "docker-engine.sh"), this.#folder], {
+      detached: true,
+      reject: false,
+      stdout: "ignore",
+      stderr: { file: join(this.#folder, "dockerd.log") },
+    });
+  }
+
+  async #whenReady(): Promise<this> {
+    for (const deadline = Date.now() + startMs; Date.now() < deadline && this.#process.exitCode === null; ) {
+      if (await this.api.ping().catch(() => false)) return this;
       await sleep(50);
     }
-    const log = await readFile(join(engine.#folder, "dockerd.log"), "utf8");
-    await engine.close();
+    const log = await readFile(join(this.#folder, "dockerd.log"), "utf8");
+    await this.close();
     throw new Error(`Docker did not start. It needs root, and Debian's docker.io.\n${log.slice(-2000)}`);
   }
 

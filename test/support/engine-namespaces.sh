@@ -14,7 +14,7 @@ hierarchies() {
 
 if [[ ${2:-} != inside ]]; then
   unshare --net --mount --pid --cgroup --uts --ipc --mount-proc --kill-child bash "$0" "$folder" inside <&0 &
-  ln -s "/proc/$!/ns/net" "$folder/network"
+  ln -sfn "/proc/$!/ns/net" "$folder/network"
   status=0
   wait $! || status=$?
   while read -r point path _; do

@@ -7,6 +7,7 @@ import { bridgeCommand } from "../guest/agent.ts";
 import { except } from "./client.ts";
 import type { Engine } from "./engine.ts";
 import type { Limiter } from "./limiter.ts";
+import { isRunning } from "./runs.ts";
 import { demultiplexer, ProcessStream } from "./streams.ts";
 
 const settingsFrame = 4;
@@ -48,11 +49,10 @@ export class Channels {
       const found = await engine.inspect(engine.nameOf(id));
       if (!found)
         throw notRunning(id, "Docker has no container for it: it was deleted outside Basefork, or never made.");
-      if (!found.State.Running) {
+      if (!isRunning(engine, id, found)) {
         await this.#limiter.throwIfReached(id, found);
         const output = await lastOutput(engine, found.Id);
-        const ending = `Its container ended with status ${found.State.ExitCode}.`;
-        throw notRunning(id, `${ending}${output && ` Its agent's last output:\n${output}`}`);
+        throw notRunning(id, output && `Its agent's last output:\n${output}`);
       }
       this.#limiter.watch(id);
       const ahead = this.#ahead.get(id);

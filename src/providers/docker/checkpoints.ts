@@ -19,7 +19,7 @@ export interface Root {
 
 export const notFound = (kind: string, id: string) =>
   new BaseforkError("not_found", `Docker has no ${kind} ${id}.`, {
-    hint: "It may have been deleted, as `docker system prune` does. Make it again.",
+    hint: "It may have been deleted, as `docker system prune --all` does. Make it again.",
   });
 
 /**

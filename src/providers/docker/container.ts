@@ -3,16 +3,12 @@ import { layout } from "../../protocol/layout.ts";
 import { agentCommand, agentEnvironment, usualCapabilities } from "../guest/agent.ts";
 import type { Root } from "./checkpoints.ts";
 import { confined, type Engine, plainContainer } from "./engine.ts";
-import { gatewayEnd } from "./gateway/orders.ts";
+import { parked, staysUp } from "./runs.ts";
 import type { Shared } from "./share.ts";
 
-/** An engine that put a sandbox beside its gateway, and not behind it, would let everything out. */
-const behindGateway = `if [ -e /proc/sys/net/ipv4/conf/${gatewayEnd} ] || [ ! -e /proc/sys/net/ipv4/conf/lo ]; then
-  echo "This engine does not put the sandbox behind its gateway." >&2; exit 1
-fi
-exec "$@"`;
+const hostname = "sandbox";
 
-/** Docker's own list, and the files that the gateway trusts, which Docker shares along with the network. */
+/** Docker's own list, and the files that it keeps outside the container's layer, where no disk limit counts them. */
 const readOnlyPaths = [
   ...["/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"],
   ...["/etc/resolv.conf", "/etc/hosts", "/etc/hostname"],
@@ -25,7 +21,6 @@ interface Parts {
   cacheId: string | undefined;
 }
 
-/** A sandbox's container. It must be made while it has no gateway: Docker then keeps the gateway's name, not its id. */
 export function sandboxContainer(engine: Engine, id: string, parts: Parts): Docker.ContainerCreateOptions {
   const { root, shared, limits, cacheId } = parts;
   const own = agentEnvironment(shared.env);
@@ -40,7 +35,11 @@ export function sandboxContainer(engine: Engine, id: string, parts: Parts): Dock
     name: engine.nameOf(id),
     Image: root.image,
     Labels: engine.labelsFor(id),
-    Entrypoint: ["/bin/sh", "-c", behindGateway, "check", ...agentCommand()],
+    Entrypoint: [...parked, ...agentCommand()],
+    OpenStdin: true,
+    // The first process ignores any other, and the engine would wait for it as it shuts down.
+    StopSignal: "SIGKILL",
+    Hostname: hostname,
     Env: [
       ...root.env.filter((variable) => !Object.hasOwn(own, variable.replace(/=.*/s, ""))),
       ...Object.entries(own).map(([name, value]) => `${name}=${value}`),
@@ -48,8 +47,9 @@ export function sandboxContainer(engine: Engine, id: string, parts: Parts): Dock
     HostConfig: {
       ...confined,
       ...limits,
+      ...staysUp,
       CapAdd: usualCapabilities,
-      NetworkMode: `container:${engine.nameOf(id, "gateway")}`,
+      ExtraHosts: [`${hostname}:127.0.0.1`],
       Sysctls: { "net.ipv4.ip_unprivileged_port_start": "0" },
       IpcMode: "private",
       CgroupnsMode: "private",

@@ -12,8 +12,8 @@ import { gatewayRange, localAddresses } from "../guest/egress/addresses.ts";
 import { latest, RefusalLog } from "../guest/egress/refusal-log.ts";
 import { readRecord, writeRecord } from "../guest/state-files.ts";
 import { confined, type Engine, plainContainer } from "./engine.ts";
-import { launcher } from "./gateway/launcher.ts";
-import { type Order, type Receipt, sandboxHostname } from "./gateway/orders.ts";
+import { guide, launcher } from "./gateway/launcher.ts";
+import type { Order, Receipt } from "./gateway/orders.ts";
 import { gatewayBundle, type Shared } from "./share.ts";
 
 const addressesHoldMs = 10 * 60_000;
@@ -24,7 +24,7 @@ const receipt = z.object({
   refusals: z.array(z.object({ at: z.number(), text: z.string() })).optional(),
 }) satisfies z.ZodType<Receipt>;
 
-/** Each running sandbox's network is made by a gateway: a container of its own, which lasts from start to stop. */
+/** Each running sandbox's only link leads to a gateway: a container of its own, which lasts from start to stop. */
 export class Gateways {
   readonly #engine: Engine;
   #surveying: Promise<void> | undefined;
@@ -33,12 +33,23 @@ export class Gateways {
     this.#engine = engine;
   }
 
-  /** For a sandbox that has none. On return its network is ready to be joined. */
-  async start(id: string, shared: Shared, egress: Egress, gated: boolean): Promise<void> {
+  /** For a sandbox that has none, and whose container has begun a new run when `begun` settles. */
+  async start(id: string, shared: Shared, begun: Promise<unknown>, egress: Egress, gated: boolean): Promise<void> {
     const engine = this.#engine;
     const [container] = await Promise.all([this.#create(id, shared), this.#survey(shared)]);
-    const enforce = this.#enforcing(egress, !gated);
-    await this.#order(container.id, { enforce }, () => engine.call("start a gateway", () => container.start()));
+    const HostConfig = {
+      NetworkMode: `container:${engine.nameOf(id)}`,
+      PidMode: `container:${container.id}`,
+      UsernsMode: "host",
+      // Before version 26, an engine takes ::1 from a container that has no IPv6 network.
+      ...(this.#surveyed()?.hasIpv6 && { Sysctls: { "net.ipv6.conf.lo.disable_ipv6": "0" } }),
+    };
+    await engine.withHelper({ Image: shared.runtime, Entrypoint: guide, HostConfig }, (helper) =>
+      this.#order(container.id, { enforce: this.#enforcing(egress, !gated) }, async () => {
+        await Promise.all([engine.call("start a gateway", () => container.start()), begun]);
+        await engine.call("link a sandbox to its gateway", (api) => api.getContainer(helper).start());
+      }),
+    );
   }
 
   /** False if the gateway doesn't run. */
@@ -97,7 +108,6 @@ export class Gateways {
         name: engine.nameOf(id, "gateway"),
         Image: runtime,
         Labels: engine.labelsFor(id),
-        Hostname: sandboxHostname,
         Entrypoint: launcher(architecture, program),
         Env: [`NODE_EXTRA_CA_CERTS=${(speaksTls && env.NODE_EXTRA_CA_CERTS) || ""}`],
         OpenStdin: true,
@@ -105,6 +115,8 @@ export class Gateways {
           ...confined,
           CapAdd: ["NET_ADMIN", "SYS_ADMIN"],
           NetworkMode: "bridge",
+          // An engine that remaps users would give it no power over another container's network.
+          UsernsMode: "host",
           Sysctls: { "net.ipv4.ip_forward": "1" },
           Mounts: [mount],
           Tmpfs: { "/run": "size=32m" },
@@ -122,10 +134,15 @@ export class Gateways {
     if ((await engine.facts()).OperatingSystem === "Docker Desktop") return;
     if (Date.now() - (this.#surveyed()?.at ?? 0) < addressesHoldMs) return;
     const HostConfig = { NetworkMode: "host", UsernsMode: "host" };
+    const Entrypoint = ["/bin/sh", "-c", "cat /proc/net/fib_trie && ls /proc/sys/net"];
     this.#surveying ??= engine
-      .withHelper({ Image: runtime, Entrypoint: ["cat", "/proc/net/fib_trie"], HostConfig }, async (id) => {
-        const own = localAddresses(await engine.run("list its host's addresses", id));
-        writeRecord(engine.path("addresses.json"), { at: Date.now(), own });
+      .withHelper({ Image: runtime, Entrypoint, HostConfig }, async (id) => {
+        const found = await engine.run("list its host's addresses", id);
+        writeRecord(engine.path("addresses.json"), {
+          at: Date.now(),
+          own: localAddresses(found),
+          hasIpv6: /^ipv6$/m.test(found),
+        });
       })
       .finally(() => {
         this.#surveying = undefined;
@@ -133,7 +150,7 @@ export class Gateways {
     await this.#surveying;
   }
 
-  #surveyed(): { at: number; own: string[] } | undefined {
+  #surveyed(): { at: number; own: string[]; hasIpv6: boolean } | undefined {
     return readRecord(this.#engine.path("addresses.json"));
   }
 

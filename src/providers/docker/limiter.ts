@@ -1,3 +1,4 @@
+import { text } from "node:stream/consumers";
 import type Docker from "dockerode";
 import type { Resources } from "../../protocol/resources.ts";
 import {
@@ -11,16 +12,17 @@ import {
 import { readRecord, writeRecord } from "../guest/state-files.ts";
 import { except } from "./client.ts";
 import type { Engine } from "./engine.ts";
+import { isRunning, park, runOf } from "./runs.ts";
 
 const cpuPeriod = 100_000;
 /** A sandbox is measured again once a disk this fast could have filled the room that it had left. */
 const bytesPerMs = 500_000;
 const leastWaitMs = 1_000;
+const eventDelayMs = 200;
 
 interface LimitRecord {
   asked?: Resources;
-  /** From a start until the next stop, so that a limit which ended it is told only until then. */
-  started?: boolean;
+  /** Until the next start or stop. */
   stoppedForDisk?: boolean;
   /** What it used when it was stopped for that, until it is next seen below its limit. */
   overDiskBytes?: number;
@@ -57,7 +59,7 @@ export class Limiter {
   /** Before a start. The host's settings may have changed since the last. */
   async begin(id: string, container: Docker.ContainerInspectInfo): Promise<void> {
     await this.#apply(container, await this.settings(id));
-    this.#update(id, { started: true, stoppedForDisk: false });
+    this.end(id);
   }
 
   /** Watches a running sandbox's disk, unless it is watched. */
@@ -72,21 +74,32 @@ export class Limiter {
   }
 
   end(id: string): void {
-    if (this.#record(id).started) this.#update(id, { started: false, stoppedForDisk: false });
+    if (this.#record(id).stoppedForDisk) this.#update(id, { stoppedForDisk: false });
   }
 
   /** For a sandbox that doesn't run: throws if a limit ended it. */
-  async throwIfReached(id: string, { State }: Docker.ContainerInspectInfo): Promise<void> {
-    const { asked = {}, started, stoppedForDisk } = this.#record(id);
+  async throwIfReached(id: string, container: Docker.ContainerInspectInfo): Promise<void> {
+    const { asked = {}, stoppedForDisk } = this.#record(id);
     const { diskBytes, memoryBytes } = await this.#allowed(asked);
     if (stoppedForDisk) throw stoppedByLimit("disk", diskBytes);
-    if (started && State.OOMKilled) throw stoppedByLimit("memory", memoryBytes);
+    if (await this.#ranOutOfMemory(id, container)) throw stoppedByLimit("memory", memoryBytes);
   }
 
   /** The size of the container's own layer, which the engine walks. */
   async measure(id: string): Promise<(Docker.ContainerInspectInfo & { SizeRw?: number }) | undefined> {
     const inspect = (api: Docker) => api.getContainer(this.#engine.nameOf(id)).inspect({ size: true } as object);
     return this.#engine.call("measure a sandbox", inspect, { deadlineMs: 600_000 }).catch(except(404));
+  }
+
+  /** The container's own flag is cleared as the engine starts it again. */
+  async #ranOutOfMemory(id: string, { Id, State }: Docker.ContainerInspectInfo): Promise<boolean> {
+    const [since = Number.NaN, ended = 0] = [runOf(this.#engine, id), State.FinishedAt].map((at) =>
+      Date.parse(at ?? ""),
+    );
+    if (!(since <= ended)) return false;
+    const filters = JSON.stringify({ container: [Id], event: ["oom"] });
+    const query = { since: since / 1000, until: (ended + eventDelayMs) / 1000, filters };
+    return (await this.#engine.call("list its events", async (api) => text(await api.getEvents(query)))).trim() !== "";
   }
 
   async #apply({ Id, HostConfig }: Docker.ContainerInspectInfo, settings: Docker.HostConfig): Promise<void> {
@@ -115,8 +128,8 @@ export class Limiter {
     const began = performance.now();
     const { asked = {}, overDiskBytes } = this.#record(id);
     const [{ diskBytes }, found] = await Promise.all([this.#allowed(asked), this.measure(id)]);
-    if (!found?.State.Running || !isCurrent()) return undefined;
-    const { SizeRw: bytes = 0, Id } = found;
+    if (!found || !isRunning(this.#engine, id, found) || !isCurrent()) return undefined;
+    const { SizeRw: bytes = 0 } = found;
     const isOver = bytes > diskBytes;
     if (overDiskBytes && !isOver) this.#update(id, { overDiskBytes: undefined });
     const room = (overDiskBytes && isOver ? overDiskBytes + diskGraceBytes : diskBytes) - bytes;
@@ -124,7 +137,7 @@ export class Limiter {
     try {
       this.#update(id, { stoppedForDisk: true, overDiskBytes: bytes });
     } finally {
-      await this.#engine.call("stop a sandbox", (api) => api.getContainer(Id).kill());
+      await park(this.#engine, id, found);
     }
     return undefined;
   }

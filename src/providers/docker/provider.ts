@@ -24,6 +24,7 @@ import { diagnose, isTrial } from "./doctor.ts";
 import { Engine } from "./engine.ts";
 import { Gateways } from "./gateways.ts";
 import { Limiter } from "./limiter.ts";
+import { beginRun, findRunning, isRunning, park, runOf } from "./runs.ts";
 import { Share } from "./share.ts";
 import { sweep } from "./sweep.ts";
 import { readHoldings, readMeter, volumeSizes } from "./usage.ts";
@@ -81,7 +82,6 @@ class DockerProvider implements Provider {
     if (await engine.inspect(engine.nameOf(id))) return;
     await this.#checkpoints.withRoot(id, origin, options, async (root) => {
       const [shared, limits] = await Promise.all([this.#share.ensure(options), this.#limiter.settings(id, {})]);
-      await this.#gateways.remove(id);
       mkdirSync(this.#folder(id), { recursive: true });
       const container = sandboxContainer(engine, id, { root, shared, limits, cacheId: options.cacheId });
       await engine.call("make a sandbox", (api) => api.createContainer(container));
@@ -90,13 +90,17 @@ class DockerProvider implements Provider {
 
   async start(id: string, { egress = "public", gated = false }: StartOptions = {}): Promise<void> {
     const [container, gateway] = await Promise.all([this.#container(id), this.#gateways.running(id)]);
-    if (container.State.Running && gateway) return;
-    await this.stop(id);
+    if (gateway && isRunning(this.#engine, id, container)) return;
+    await this.#cutOff(id);
     try {
       mkdirSync(this.#folder(id), { recursive: true });
-      await this.#limiter.begin(id, container);
-      await this.#gateways.start(id, await this.#share.ensure(), egress, gated);
-      await this.#act("start", container);
+      const [shared] = await Promise.all([this.#share.ensure(), this.#limiter.begin(id, container)]);
+      const begun = beginRun(this.#engine, id, container);
+      const linked = this.#gateways.start(id, shared, begun, egress, gated);
+      await Promise.allSettled([begun, linked]);
+      const recordRun = await begun;
+      await linked;
+      recordRun();
       await this.#channels.openAhead(id);
     } catch (error) {
       await this.stop(id).catch(() => {});
@@ -105,7 +109,7 @@ class DockerProvider implements Provider {
   }
 
   async setEgress(id: string, egress: Egress): Promise<void> {
-    if (!(await this.#find(id))?.State.Running) throw notRunning(id);
+    if (!(await findRunning(this.#engine, id))) throw notRunning(id);
     if (await this.#gateways.set(id, egress)) return;
     await this.stop(id);
     throw notRunning(id, "Its gateway's container was stopped, which cut its network.");
@@ -124,9 +128,8 @@ class DockerProvider implements Provider {
   }
 
   async stop(id: string): Promise<void> {
-    this.#forget(id);
-    const [container] = await Promise.all([this.#find(id), this.#gateways.keepRefusals(id)]);
-    await Promise.all([container?.State.Running && this.#kill(container), this.#gateways.remove(id)]);
+    const container = await this.#find(id);
+    await Promise.all([this.#cutOff(id), container && park(this.#engine, id, container)]);
     this.#limiter.end(id);
   }
 
@@ -143,13 +146,13 @@ class DockerProvider implements Provider {
   }
 
   async pause(id: string): Promise<void> {
-    const container = await this.#find(id);
-    if (!container?.State.Running) throw notRunning(id);
+    const container = await findRunning(this.#engine, id);
+    if (!container) throw notRunning(id);
     if (!container.State.Paused) await this.#act("pause", container);
   }
 
   async resume(id: string): Promise<void> {
-    const container = await this.#find(id);
+    const container = await findRunning(this.#engine, id);
     if (container?.State.Paused) await this.#act("unpause", container);
   }
 
@@ -175,8 +178,9 @@ class DockerProvider implements Provider {
     const sandboxes = containers
       .filter(({ name, id }) => name === this.#engine.nameOf(id) && !isTrial(id))
       .filter(({ id, State }) => State !== "created" || existsSync(this.#folder(id)));
+    const runs = async (id: string) => Boolean(runOf(this.#engine, id) && (await findRunning(this.#engine, id)));
     return {
-      sandboxes: sandboxes.map(({ id, State }) => ({ id, running: State === "running" || State === "paused" })),
+      sandboxes: await Promise.all(sandboxes.map(async ({ id }) => ({ id, running: await runs(id) }))),
       checkpoints: images.flatMap(({ checkpoints }) => checkpoints),
     };
   }
@@ -214,13 +218,13 @@ class DockerProvider implements Provider {
     this.#channels.drop(id);
   }
 
-  async #kill({ Id }: Docker.ContainerInspectInfo): Promise<void> {
-    const { call } = this.#engine;
-    await call("stop a sandbox", (api) => api.getContainer(Id).kill()).catch(except(404, 409));
-    await call("stop a sandbox", (api) => api.getContainer(Id).wait()).catch(except(404));
+  async #cutOff(id: string): Promise<void> {
+    this.#forget(id);
+    await this.#gateways.keepRefusals(id);
+    await this.#gateways.remove(id);
   }
 
-  async #act(verb: "start" | "pause" | "unpause", { Id }: Docker.ContainerInspectInfo): Promise<void> {
+  async #act(verb: "pause" | "unpause", { Id }: Docker.ContainerInspectInfo): Promise<void> {
     await this.#engine.call(`${verb} a sandbox`, async (api) => api.getContainer(Id)[verb]());
   }
 

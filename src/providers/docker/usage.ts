@@ -3,6 +3,7 @@ import type { Holding, Meter } from "../contract.ts";
 import type { Checkpoints } from "./checkpoints.ts";
 import { except } from "./client.ts";
 import { type Engine, labels } from "./engine.ts";
+import { findRunning } from "./runs.ts";
 
 export async function readMeter(engine: Engine, id: string): Promise<Meter | undefined> {
   const read = (name: string) =>
@@ -10,8 +11,8 @@ export async function readMeter(engine: Engine, id: string): Promise<Meter | und
       .call("read counters", (api) => api.getContainer(name).stats({ stream: false, "one-shot": true }))
       .catch(except(404, 409));
   const [own, gateway] = await Promise.all([read(engine.nameOf(id)), read(engine.nameOf(id, "gateway"))]);
-  // A stopped container's are all zero.
-  if (!own?.cpu_stats.cpu_usage.total_usage) return undefined;
+  // Asked last, so that the counters are not those of a later run. Those of a container that is ending are all zero.
+  if (!own?.cpu_stats.cpu_usage.total_usage || !(await findRunning(engine, id))) return undefined;
   const { usage = 0, stats = {} } = own.memory_stats as { usage?: number; stats?: Record<string, number> };
   // Cgroup v1's names, then v2's.
   const cache =

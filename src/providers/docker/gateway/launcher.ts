@@ -1,19 +1,22 @@
 import type { Architecture } from "../../guest/host-files.ts";
 
 const systemCalls = {
-  x64: { unshare: 272, setns: 308, capset: 126 },
-  arm64: { unshare: 97, setns: 268, capset: 91 },
+  x64: { setns: 308, capset: 126 },
+  arm64: { setns: 268, capset: 91 },
 };
 
+/** The command of a container that shares the sandbox's network and the gateway's processes, and so shows the way. */
+export const guide = ["sleep", "120"];
+
 /**
- * A gateway's first process. Docker puts a container that shares a network into the namespace of the other's pid 1, so
- * pid 1 moves to a new, empty one for the sandbox, and `program` runs in the one that has the uplink. Its arguments are
- * netlink sockets: for links inside, for links outside, and for nftables. It keeps only CAP_NET_ADMIN.
+ * A gateway's first process. It waits for the guide and moves to its network namespace, while `program` runs in the one
+ * that has the uplink. Its arguments are netlink sockets: for links inside, for links outside, and for nftables. It keeps
+ * only CAP_NET_ADMIN.
  *
  * Node can make none of these calls. Perl is part of every Debian and Ubuntu image, the slim ones too.
  */
 export function launcher(architecture: Architecture, program: string[]): string[] {
-  const { unshare, setns, capset } = systemCalls[architecture];
+  const { setns, capset } = systemCalls[architecture];
   const script = `$^F = 255;
 my ($network, $netAdmin) = (0x40000000, 1 << 12);
 sub netlink {
@@ -25,9 +28,17 @@ sub keep {
   my ($header, $sets) = (pack("LL", 0x20080522, 0), pack("L6", $_[0], $_[0]));
   syscall(${capset}, $header, $sets) == 0 or die "capset: $!\\n";
 }
+sub processes { opendir(my $all, "/proc"); grep { /^\\d+$/ } readdir($all) }
+sub isGuide { my $name; open($name, "<", "/proc/$_[0]/comm") && <$name> eq "${guide[0]}\\n" }
 open(my $home, "<", "/proc/self/ns/net") or die "no network namespace: $!\\n";
 my @outside = (netlink(0), netlink(12));
-syscall(${unshare}, $network) == 0 or die "unshare: $!\\n";
+my ($guide, $sandbox);
+until (($guide) = grep { isGuide($_) } processes() and open($sandbox, "<", "/proc/$guide/ns/net")) {
+  time - $^T < ${guide[1]} or die "the sandbox's network was not found: $!\\n";
+  select(undef, undef, undef, 0.003);
+}
+syscall(${setns}, fileno($sandbox), $network) == 0 or die "setns: $!\\n";
+close($sandbox);
 my $inside = netlink(0);
 if (fork() // die "fork: $!\\n") { keep(0); wait; exit 1 }
 syscall(${setns}, fileno($home), $network) == 0 or die "setns: $!\\n";

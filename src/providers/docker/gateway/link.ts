@@ -1,11 +1,12 @@
 import { addresses, portCarrier } from "../../guest/egress/addresses.ts";
 import { attributes, exchange, flags, ipv4, type Message, native } from "./netlink.ts";
-import { gatewayEnd } from "./orders.ts";
 
 // The layouts and numbers are those of <linux/rtnetlink.h>, <linux/if_link.h> and <linux/if_addr.h>.
 const types = { link: 16, address: 20, route: 24 };
 const ofLink = { name: 3, mtu: 4, info: 18, namespaceOfPid: 19, group: 27 };
 const ofRoute = { destination: 1, link: 4, gateway: 5 };
+/** The gateway's end of the sandbox's link, as the ruleset names it. */
+const gatewayEnd = "sandbox";
 const inet = 2;
 const loopbackIndex = 1;
 /** Chosen, so that it needs no lookup, and far above any that the engine gives to an uplink. */

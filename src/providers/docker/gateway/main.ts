@@ -2,7 +2,7 @@
 // and carries TCP to the host's proxy. It needs no daemon to go on.
 import { createSocket } from "node:dgram";
 import { getServers } from "node:dns";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createServer, isIPv4, type Server, type Socket } from "node:net";
 import { networkInterfaces } from "node:os";
 import { createInterface } from "node:readline";
@@ -17,7 +17,7 @@ import { explainRefused } from "../../guest/egress/refused-set.ts";
 import { type Enforcement, ruleset } from "../../guest/egress/ruleset.ts";
 import { makeLink, openGate } from "./link.ts";
 import { listRefused, runNft } from "./nft.ts";
-import { type Order, type Receipt, sandboxHostname } from "./orders.ts";
+import type { Order, Receipt } from "./orders.ts";
 
 const [inside = -1, outside = -1, filter = -1] = process.argv.slice(2).map(Number);
 const site = { uplink: "eth0", resolvers: getServers().filter((address) => isIPv4(address)) };
@@ -62,8 +62,6 @@ function enforce({ policy: ordered, proxy, open }: NonNullable<Order["enforce"]>
 /** Once the first rules are in force. */
 function begin(): void {
   makeLink({ inside, outside }, Number(readFileSync(`/sys/class/net/${site.uplink}/mtu`, "latin1")));
-  // The sandbox shares this file, where the engine gives its name the gateway's address.
-  writeFileSync("/etc/hosts", `127.0.0.1 localhost ${sandboxHostname}\n::1 localhost\n`);
   const dnsDatagrams = createSocket("udp4").bind(relayPorts.dns);
   const dnsStreams = createServer().listen(relayPorts.dns, "0.0.0.0");
   serveDns({ dnsDatagrams, dnsStreams }, async (question) => current?.names.answer(question) ?? { code: "failure" });

@@ -15,7 +15,3 @@ export interface Receipt {
   error?: string;
   refusals?: Refusal[];
 }
-
-/** The gateway's end of the sandbox's link, as the ruleset names it. */
-export const gatewayEnd = "sandbox";
-export const sandboxHostname = "sandbox";
