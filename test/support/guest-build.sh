@@ -8,11 +8,12 @@ exec 9>lock
 flock 9
 [[ -e system.img ]] && exit
 
+packages=linux-image-cloud-amd64,systemd-sysv,udev,dbus,dbus-user-session,libpam-systemd,ca-certificates,procps
+packages+=,git,runc,slirp4netns,nftables,uidmap,iproute2,docker.io,containerd,iptables
+
 rm -rf tree
 # debootstrap makes no device nodes when it is told that it runs in a container.
-container=lxc debootstrap --variant=minbase \
-  --include=linux-image-cloud-amd64,systemd-sysv,udev,dbus,dbus-user-session,libpam-systemd,ca-certificates,procps,git,runc,slirp4netns,nftables,uidmap,iproute2 \
-  bookworm tree
+container=lxc debootstrap --variant=minbase --include="$packages" bookworm tree
 rm tree/var/cache/apt/archives/*.deb
 : >tree/etc/resolv.conf
 chroot tree useradd --create-home --uid 1000 --shell /bin/bash tester
@@ -23,8 +24,8 @@ cat >tree/etc/systemd/system/job.service <<'UNIT'
 [Unit]
 After=systemd-logind.service systemd-user-sessions.service
 RequiresMountsFor=/job
-SuccessAction=poweroff-immediate
-FailureAction=poweroff-immediate
+SuccessAction=poweroff
+FailureAction=poweroff
 
 [Service]
 Type=oneshot
@@ -39,7 +40,7 @@ TTYPath=/dev/ttyS1
 WantedBy=multi-user.target
 UNIT
 chroot tree systemctl enable job.service
-chroot tree systemctl mask serial-getty@ttyS0.service
+chroot tree systemctl mask serial-getty@ttyS0.service docker.service docker.socket containerd.service
 
 cp tree/boot/vmlinuz-* kernel
 cp tree/boot/initrd.img-* initrd
