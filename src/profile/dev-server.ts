@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { type Package, readPackage, withScripts, wordsOf, workspaceMembers } from "./package-json.ts";
+import { type Package, readPackage, runsMembers, withScripts, wordsOf, workspaceMembers } from "./package-json.ts";
 import type { ProjectFiles } from "./project-files.ts";
 
 interface DevServer {
@@ -7,10 +7,6 @@ interface DevServer {
   /** Set only where nothing that detection can't see could change it. */
   port: number | undefined;
 }
-
-/** Whether a command hands scripts on to a workspace's packages. */
-export const runsMembers = (command: string) =>
-  /\b(turbo|lerna|nx|workspaces?)\b|\s(-r|--recursive|-w|-ws|-F|--filter|--parallel)\b/.test(command);
 
 /** Whether Next.js or Vite is among the programs that a service's command may run. */
 export async function mayRunDevServer(project: ProjectFiles, cwd: string, command: string): Promise<boolean> {

@@ -66,3 +66,26 @@ export function withScripts(from: Package, command: string): string {
   }
   return [...commands].join("\n");
 }
+
+/** Whether a command hands scripts on to a workspace's packages. */
+export const runsMembers = (command: string) =>
+  /\b(turbo|lerna|nx|workspaces?)\b|\s(-r|--recursive|-w|-ws|-F|--filter|--parallel)\b/.test(command);
+
+/** What only sets the stage for the program that follows it. */
+const launcher = /^(?:\w+=\S*\s+|cross-env |npx (?:-y |--yes )?|bunx |(?:pnpm|yarn) (?:exec |dlx ))+/;
+
+/** The simple commands that `script` comes down to, each from its program's name on. Calls of `from`'s scripts are followed. */
+export function commandsOf(from: Package, script: string): string[] {
+  return withScripts(from, script)
+    .split(/&&|\|\||(?<!>)&|[;|\n]/)
+    .map((part) => part.trim().replace(launcher, ""))
+    .flatMap((command) => {
+      const [call = "", name = ""] = /^(?:npm|pnpm|yarn|bun)(?: run)? (?=([^\s-]\S*))/.exec(command) ?? [];
+      if (!command || /^(run-[ps]|npm-run-all) /.test(command)) return [];
+      const runsMore =
+        from.scripts[`pre${name}`] || from.scripts[`post${name}`] || runsMembers(command.split(" -- ")[0] ?? "");
+      if (Object.hasOwn(from.scripts, name)) return runsMore ? command : [];
+      // pnpm and Yarn run a dependency's program when no script has its name.
+      return /^(pnpm|yarn)/.test(call) ? command.slice(call.length) : command;
+    });
+}

@@ -9,7 +9,7 @@ import type { Source } from "../source/source.ts";
 
 /** The files that detection and lockfiles look for below the root. One scan finds them all. */
 const landmark =
-  /(?:^|\/)(?:package\.json|pyproject\.toml|requirements\.txt|manage\.py|go\.mod|main\.go|Cargo\.toml)$|\.prisma$|(?:^|\/)(?:patches|\.yarn\/(?:plugins|releases))\//;
+  /(?:^|\/)(?:package\.json|pyproject\.toml|requirements\.txt|manage\.py|__main__\.py|go\.mod|Cargo\.toml)$|\.(?:prisma|go|rs)$|(?:^|\/)(?:patches|\.yarn\/(?:plugins|releases))\//;
 
 /** A source keeps its set of paths until a file is added or removed, so most loads scan nothing. */
 const landmarkCache = new WeakMap<ReadonlySet<RawPath>, string[]>();

@@ -67,6 +67,16 @@ test.each([
   expect((await profileOf(files, 'version = 1\ntoolchain = "node"')).profile.prepare).toEqual(profile.prepare);
 });
 
+test.each([
+  ["11.2.0", undefined, ">=22.13"],
+  ["11.2.0", ">=18", ">=22.13"],
+  ["11.2.0", "24", "24"],
+  ["10.2.0", ">=18", ">=18"],
+])("pnpm %s, with Node %s in engines, gets Node %s", async (pnpm, range, version) => {
+  const { profile } = await profileOf(node({}, { packageManager: `pnpm@${pnpm}`, engines: { node: range } }));
+  expect(profile.tools).toEqual([{ name: "node", version }]);
+});
+
 test("a package manager in toolchain wins, and brings Node", async () => {
   const files = node({ ".nvmrc": "22" }, { packageManager: "pnpm@10.0.0" });
   expect((await profileOf(files, 'version = 1\ntoolchain = "pnpm@9"')).profile).toMatchObject({

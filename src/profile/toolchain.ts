@@ -1,4 +1,5 @@
 import intersects from "semver/ranges/intersects.js";
+import subset from "semver/ranges/subset.js";
 import type { Stack } from "./detect/stack.ts";
 import { listOf, type ProfileDocument } from "./document.ts";
 import { managerInstall, suitableVersion } from "./node-manager.ts";
@@ -12,6 +13,9 @@ interface Toolchain extends Pick<Profile, "tools" | "prepare"> {
   /** The value of `toolchain`, with versions filled in. */
   entries: string[];
 }
+
+/** pnpm 11 crashes on an older Node, which a project that names no version could get. */
+const nodeOfPnpm11 = ">=22.13";
 
 /** The tools that the profile lists, or else that the stacks use, and the package managers that go with them. */
 export async function resolveToolchain(
@@ -41,8 +45,10 @@ export async function resolveToolchain(
   const versions = new Map<ToolName, string>();
   const { tools, prepare }: Omit<Toolchain, "entries"> = { tools: [], prepare: [] };
 
+  const needsNewNode = asked.has("pnpm") && subset((await named("pnpm")) ?? "*", ">=11");
   for (const name of [...languages, "uv" as const].filter((tool) => asked.has(tool))) {
-    const version = (await named(name)) ?? "*";
+    const range = (await named(name)) ?? "*";
+    const version = name === "node" && needsNewNode && subset(nodeOfPnpm11, range) ? nodeOfPnpm11 : range;
     versions.set(name, version);
     tools.push({ name, version });
   }

@@ -1,6 +1,8 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { formatDuration } from "../api/wording.ts";
 import type { Preview } from "../profile/profile.ts";
 import { withDeadline } from "../protocol/deadline.ts";
+import { logTail } from "../sandbox/logs.ts";
 import { survivalMs } from "./await-container.ts";
 import { serviceFailure, statusWhileAlive } from "./failure.ts";
 import { poll } from "./poll.ts";
@@ -13,6 +15,9 @@ import { essentialServices } from "./services.ts";
 const undeclaredWaitMs = 10_000;
 /** How long a server that has worked before may answer 500 until that is taken for broken code. */
 const brokenCodeMs = 2_000;
+/** A server that has crashed under a watcher looks like a slow one, so a long wait shows the end of its log. */
+const reportEveryMs = 3_000;
+const reportedCharacters = 300;
 
 interface Expectations {
   /** For a task that has been healthy before: a live server that answers with an error is only a warning. */
@@ -32,7 +37,8 @@ export async function awaitPreviews(run: Run, { tolerant, mayListen }: Expectati
   } else if (profile.previews.length === 0 && profile.services.length === 0) {
     operation.warn({
       code: "nothing_to_run",
-      message: "The profile has no `start` command and no service, so nothing is running. Commands and files work.",
+      message:
+        "No server was detected or declared, so nothing is running. Commands and files work. To run one, set `start` in the profile, which `basefork init` writes if there is none.",
     });
   }
   const checks = profile.previews.map(
@@ -77,9 +83,15 @@ async function awaitHealthy(run: Run, preview: Preview, tolerant: boolean): Prom
   let answer: number | undefined;
   let brokenSince: number | undefined;
 
-  return operation.step(`preview:${preview.name}`, `Waiting for preview ${preview.name}`, async () => {
+  return operation.step(`preview:${preview.name}`, `Waiting for preview ${preview.name}`, async (show) => {
+    let reportAt = performance.now() + reportEveryMs;
     const healthy = await poll(limits.readinessMs, operation.signal, async (leftMs) => {
       const status = await statusWhileAlive(run, essentialServices(profile));
+      if (preview.service && performance.now() > reportAt) {
+        const log = (await logTail(run.agent, preview.service, reportedCharacters)).trimEnd();
+        show(`${answer === undefined ? log : `${path} answers ${answer}`}\n`);
+        reportAt = performance.now() + reportEveryMs;
+      }
       listening = status.ports;
       port = previewPort(profile, preview, status);
       if (port === undefined) return;
@@ -87,7 +99,11 @@ async function awaitHealthy(run: Run, preview: Preview, tolerant: boolean): Prom
       if (result.healthy) return true;
       answer = result.status ?? answer;
       brokenSince = answer === 500 ? (brokenSince ?? performance.now()) : undefined;
-      if (tolerant && brokenSince !== undefined && performance.now() - brokenSince > brokenCodeMs) return false;
+      const brokenMs = brokenSince === undefined ? 0 : performance.now() - brokenSince;
+      if (brokenMs <= brokenCodeMs) return;
+      if (tolerant) return false;
+      // Each request adds a trace to the log, and may call the app's own upstream again.
+      await sleep(Math.min(brokenMs / 4, leftMs), undefined, { signal: operation.signal });
     });
     if (healthy) return true;
 

@@ -2,12 +2,13 @@ import { listNames, withOutput } from "../api/wording.ts";
 import type { Reply } from "../protocol/calls.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
 import { logTail } from "../sandbox/logs.ts";
+import { likelyFix } from "./likely-cause.ts";
 import type { Run } from "./run.ts";
 
 const hints = {
   service_exited: "Fix what its log reports, then run `basefork up` again. A service must stay in the foreground.",
   service_not_listening:
-    "Check the port in the profile. If the server is only slow, raise `readiness` under [limits] in config.toml.",
+    "Check the command and the port in the profile, which `basefork init` writes if there is none. If the server is only slow, raise `readiness` under [limits] in config.toml.",
   service_unhealthy:
     "Fix what its log reports, or correct its health check in the profile, then run `basefork up` again.",
 };
@@ -19,7 +20,9 @@ export const isServiceFailure = (error: unknown): error is BaseforkError =>
 /** An error about a service, with the tail of its log. */
 export async function serviceFailure(run: Run, code: keyof typeof hints, service: string | undefined, message: string) {
   const tail = service && (await logTail(run.agent, service, run.limits.logTailCharacters));
-  return new BaseforkError(code, tail === undefined ? message : withOutput(message, tail), { hint: hints[code] });
+  return new BaseforkError(code, tail === undefined ? message : withOutput(message, tail), {
+    hint: likelyFix(tail ?? "") ?? hints[code],
+  });
 }
 
 /** The sandbox's status, unless one of these services has exited since it was started. */

@@ -7,6 +7,7 @@ import { streamCommand } from "../sandbox/commands.ts";
 import { setupLog } from "../sandbox/logs.ts";
 import { OutputBuffer } from "../sandbox/output-buffer.ts";
 import { prepareImages } from "../services/images.ts";
+import { likelyFix } from "../services/likely-cause.ts";
 import type { Run } from "../services/run.ts";
 import type { Services } from "../services/services.ts";
 
@@ -47,16 +48,15 @@ async function runChecked(run: Run, step: Step, command: string, subject: string
   );
   if (exitCode === 0) return;
 
+  const output = step.sensitive ? "" : tail.finish().text;
   const explain = (message: string) =>
-    step.sensitive
-      ? `${message} Its output is withheld, since it is sensitive.`
-      : withOutput(message, tail.finish().text);
+    step.sensitive ? `${message} Its output is withheld, since it is sensitive.` : withOutput(message, output);
   if (timedOut) {
     throw new BaseforkError("step_timeout", explain(`${subject} was killed after ${formatDuration(timeoutMs)}.`), {
       hint: "If it only needs longer, give the step a `timeout` in the profile.",
     });
   }
   throw new BaseforkError("step_failed", explain(`${subject} failed with exit code ${exitCode}.`), {
-    hint: "Fix what it reports, then run the command again. The steps before it don't run again.",
+    hint: likelyFix(output) ?? "Fix what it reports, then run the command again. The steps before it don't run again.",
   });
 }

@@ -55,7 +55,9 @@ function describeSetup({ profile, files }: AgentSetup): string {
   return (profile ? `${describeProfile(profile)}\n\n` : "") + table(rows);
 }
 
-function summary({ project, profileFile, detected, image, tools, base }: PlanReport): string {
+function summary({ project, profile, profileFile, detected, compose, image, tools, base }: PlanReport): string {
+  const { start, service = [] } = profile as { start?: string; service?: { command?: string; preset?: string }[] };
+  const runs = [...service.flatMap(({ command, preset }) => command ?? preset ?? []), ...(start ? [start] : [])];
   const rows = [
     ["Project", project],
     ["Profile", profileFile ?? "detected (`basefork init` writes it down)"],
@@ -64,6 +66,13 @@ function summary({ project, profileFile, detected, image, tools, base }: PlanRep
     ["Image", image ?? ""],
     ["Toolchain", tools.map(({ name, version, origin }) => `${name} ${version} (${origin})`).join(", ")],
     ["Package manager", detected.packageManager ?? ""],
+    [
+      "Runs",
+      listNames(
+        runs.map((command) => command.trim().replace(/\n.*/s, "…")),
+        5,
+      ) || (compose ? "" : "nothing"),
+    ],
     ["Ports", detected.ports.join(", ")],
     ["Base", base.state === "none" ? "not provisioned yet" : base.state],
   ];

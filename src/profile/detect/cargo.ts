@@ -4,7 +4,7 @@ import { z } from "zod";
 import { tidyPath } from "../document.ts";
 import type { ProjectFiles } from "../project-files.ts";
 import { inFolder, shellWord } from "../shell.ts";
-import { type Detector, isIncidental, presetsFor } from "./stack.ts";
+import { codeListens, type Detector, isIncidental, presetsFor } from "./stack.ts";
 
 const dependencies = z.record(z.string(), z.unknown()).default({});
 const manifestSchema = z.object({
@@ -19,6 +19,8 @@ type Crate = z.output<typeof manifestSchema> & { folder: string };
 const clients = { postgres: /"((tokio|deadpool)-)?postgres"/, redis: /"((deadpool-)?redis|fred)":/ };
 
 const serverCrates = ["axum", "actix-web", "rocket", "warp", "poem", "tide", "salvo", "tiny_http", "rouille"];
+
+const listens = /TcpListener/;
 
 export const detectCargo: Detector = async (project, folder) => {
   if (!project.has(folder, "Cargo.toml")) return undefined;
@@ -63,7 +65,10 @@ function serverTarget(project: ProjectFiles, crate: Crate, isMember: boolean): s
   const file = project.first(crate.folder, [declared ?? `src/bin/${binary}.rs`, "src/main.rs"]);
   if (!file) return undefined;
   const serves =
-    serverCrates.some((name) => name in crate.dependencies) || /TcpListener/.test(project.head(crate.folder, file));
+    serverCrates.some((name) => name in crate.dependencies) ||
+    listens.test(project.head(crate.folder, file)) ||
+    // With a parser of arguments, the server is likely one subcommand of several.
+    (!("clap" in crate.dependencies) && codeListens(project, crate.folder, /^src\/(?!bin\/).*\.rs$/, listens));
   if (!serves) return undefined;
   return `${isMember ? ` -p ${shellWord(crate.package.name)}` : ""}${binary ? ` --bin ${shellWord(binary)}` : ""}`;
 }

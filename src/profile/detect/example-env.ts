@@ -14,15 +14,28 @@ const reservedName = /^(NODE_ENV|PATH|HOME|USER|SHELL|__proto__)$/;
 /** Blank, a stand-in, a URL with a password, or in need of a dotenv loader's `$` expansion. */
 const unusableValue = /^\s*$|^[<[].*[>\]]$|your[-_ ]|change[-_ ]?(me|this)|x{4}|\.\.\.|:\/\/[^/@:]*:[^/@]*@|\$[{\w]/i;
 
-/** The plain defaults in the project's `.env.example`. */
-export async function exampleEnv(project: ProjectFiles): Promise<{ env: Record<string, string>; warnings: Warning[] }> {
-  const env: Record<string, string> = {};
-  const warnings: Warning[] = [];
-  for (const [name, value] of Object.entries(parse(await project.text(".env.example")))) {
-    if (!variableName.safeParse(name).success || secretName.test(name) || reservedName.test(name)) continue;
-    if (undecoded.test(value) || inCurlyQuotes.test(value)) {
-      warnings.push({ code: "example_skipped", message: `${name} in .env.example is left out. ${strayIn(value)}` });
-    } else if (!unusableValue.test(value)) env[name] = value;
+const exampleFiles = [".env.example", ".env.sample", ".env.template"];
+
+interface Example {
+  file: string;
+  /** Its plain defaults. */
+  env: Record<string, string>;
+  /** The names that it has no usable value for. */
+  leftOut: string[];
+  warnings: Warning[];
+}
+
+/** Reads the project's example dotenv file. */
+export async function exampleEnv(project: ProjectFiles): Promise<Example> {
+  const file = project.first(".", exampleFiles) ?? ".env.example";
+  const { env, leftOut, warnings }: Omit<Example, "file"> = { env: {}, leftOut: [], warnings: [] };
+  for (const [name, value] of Object.entries(parse(await project.text(file)))) {
+    if (!variableName.safeParse(name).success || reservedName.test(name)) continue;
+    if (secretName.test(name)) leftOut.push(name);
+    else if (undecoded.test(value) || inCurlyQuotes.test(value)) {
+      warnings.push({ code: "example_skipped", message: `${name} in ${file} is left out. ${strayIn(value)}` });
+    } else if (unusableValue.test(value)) leftOut.push(name);
+    else env[name] = value;
   }
-  return { env, warnings };
+  return { file, env, leftOut, warnings };
 }

@@ -1,13 +1,28 @@
 import { posix } from "node:path";
-import { runsMembers, soleDevServer } from "../dev-server.ts";
-import { dependenciesOf, type Package, withScripts } from "../package-json.ts";
+import { soleDevServer } from "../dev-server.ts";
+import { commandsOf, dependenciesOf, type Package, runsMembers, withScripts, wordsOf } from "../package-json.ts";
 import type { ProjectFiles } from "../project-files.ts";
 import { pathWord } from "../shell.ts";
 import type { NodeManager } from "../versions.ts";
 import { type App, isIncidental } from "./stack.ts";
 
-/** A script that only compiles or tests, and never listens. */
-const buildOnly = /^(tsc|tsup|tsdown|unbuild|babel|swc|tailwindcss|vite build|vitest|jest)(\s[^;&|]*)?$/;
+/** The scripts that may start a server, the likeliest first. */
+const serverScripts = ["dev", "start:dev", "develop", "start", "serve"];
+
+/** Programs that compile, tidy or test, and never listen unless an option or a subcommand says so. */
+const builder =
+  /^(tsc|vue-tsc|tsup|tsdown|unbuild|babel|swc|bunchee|microbundle|pkgroll|rollup|rolldown|rslib|esbuild|webpack|svelte-package|tailwindcss|postcss|sass|(vite|ng|parcel|bun) build|vitest|jest|mocha|ava|rimraf|rm|mkdir|cp)(\s|$)/;
+const servingOption = /\s(s|server?|--serve\S*|--on-?success\S*)(\s|$)/i;
+/** With one of these, a bundler's own configuration may start a server. */
+const servingPlugin = /^(rollup-plugin-(serve|dev|livereload|browsersync)|@rollup\/plugin-run|webpack-plugin-serve)$/;
+
+function onlyBuilds(from: Package, script: string): boolean {
+  const bundlerServes = Object.keys(dependenciesOf(from)).some((name) => servingPlugin.test(name));
+  return commandsOf(from, script).every(
+    (command) =>
+      builder.test(command) && !servingOption.test(command) && !(bundlerServes && /^(rollup|webpack)/.test(command)),
+  );
+}
 
 const listens = /\.listen\(|\bcreateServer\(|\bserve\(/;
 const serverLibraries = ["express", "fastify", "koa", "hono", "elysia", "@hapi/hapi"];
@@ -24,13 +39,15 @@ export function nodeApps(
     scriptApp(project, manager, from, env) ?? fileApp(project, manager, from);
   const memberApps = members.flatMap((member) => appOf(member) ?? []);
   const app = appOf(root);
-  if (!app) {
-    const central = memberApps.filter(({ folder }) => !isIncidental(folder));
-    return central.length > 0 ? central : memberApps;
-  }
+  if (!app) return memberApps.filter(({ folder }) => !isIncidental(folder));
   const [only, ...others] = memberApps;
   const handsOn = runsMembers(app.scripts ?? "") && !/[;&|]|concurrently|run-p|npm-run-all/.test(app.scripts ?? "");
-  if (!handsOn || !only) return [app];
+  if (!handsOn) return [app];
+  const runsEachDev = /^(turbo|lerna|npm|pnpm|yarn|bun) (?!.*(--filter|-F|workspace)[ =]).*\bdev\b/m.test(
+    app.scripts ?? "",
+  );
+  // In a workspace of libraries, that starts only their compilers.
+  if (!only) return runsEachDev && members.some(({ scripts }) => scripts.dev) ? [] : [app];
   // The root script may pass options on, so no member's port is certain.
   const alike = others.every(({ framework }) => framework === only.framework);
   return [{ ...app, ...(alike && { framework: only.framework }), reloads: memberApps.every(({ reloads }) => reloads) }];
@@ -42,20 +59,31 @@ function scriptApp(
   from: Package,
   env: Record<string, string>,
 ): App | undefined {
-  for (const name of ["dev", "start:dev", "start"]) {
+  for (const name of serverScripts) {
     const script = from.scripts[name]?.trim();
-    if (!script || buildOnly.test(script)) continue;
+    if (!script || onlyBuilds(from, script)) continue;
     const server = soleDevServer(project, from, script, env);
     return {
       framework: server?.name ?? frameworkOf(from),
       folder: from.folder,
-      command: `${manager} run ${name}`,
+      command: `${name === "start" && needsBuild(project, from) ? `${manager} run build && ` : ""}${manager} run ${name}`,
       scripts: withScripts(from, script),
       port: server?.port,
       reloads: server !== undefined,
     };
   }
   return undefined;
+}
+
+/** Whether the `start` script runs what only the `build` script makes. */
+function needsBuild(project: ProjectFiles, from: Package): boolean {
+  const { build, prestart = "", start = "" } = from.scripts;
+  if (!build || withScripts(from, `${prestart}\n${start}`).includes(build)) return false;
+  const output = /^(?:\.\/)?(dist|build|out|\.output)(\/|$)/;
+  return (
+    /\bnext start\b/.test(start) ||
+    wordsOf(start).some((word) => output.test(word) && project.match([posix.join(from.folder, word)]).length === 0)
+  );
 }
 
 function frameworkOf(from: Package): string {

@@ -1,7 +1,14 @@
 import { posix } from "node:path";
 import type { Warning } from "../../api/warning.ts";
 import { isBerry, lockfiles, nodeManagerOf, suitableVersion } from "../node-manager.ts";
-import { dependenciesOf, installScripts, type Package, readPackage, workspaceMembers } from "../package-json.ts";
+import {
+  commandsOf,
+  dependenciesOf,
+  installScripts,
+  type Package,
+  readPackage,
+  workspaceMembers,
+} from "../package-json.ts";
 import type { ProjectFiles } from "../project-files.ts";
 import { inFolder } from "../shell.ts";
 import { type NodeManager, namedVersion } from "../versions.ts";
@@ -51,8 +58,8 @@ const installCommands = {
 };
 
 /** Install scripts that read only what a lockfile brings, or whose output the dev server makes again. */
-const containedScript =
-  /^(npx (-y |--yes )?|bunx |pnpm (exec )?|yarn )?(husky|is-ci|lefthook|simple-git-hooks|only-allow|patch-package|prisma generate|svelte-kit sync|nux[ti] prepare|next telemetry|playwright install|manypkg|sherif|git config|echo|true|exit|(node|sh|bash) [\w./-]+$)(\s|$)/;
+const containedCommand =
+  /^(husky|is-ci|lefthook|simple-git-hooks|only-allow|patch-package|prisma generate|(svelte-kit|astro) sync|(nux[ti]|nitro|nitropack) prepare|next telemetry|playwright install|manypkg|sherif|git config|echo|true|exit|(node|sh|bash) [\w./-]+$)([\s@]|$)/;
 
 async function install(
   project: ProjectFiles,
@@ -74,9 +81,9 @@ async function install(
     const message = `Installing with ${manager}, which doesn't read ${unused.join(" or ")}. "packageManager" in package.json chooses another.`;
     warnings.push({ code: "unused_lockfile", message });
   }
-  const openEnded = packages
-    .flatMap(installScripts)
-    .find((script) => !script.split(/&&|\|\||;/).every((part) => !part.trim() || containedScript.test(part.trim())));
+  const [openEnded] = packages.flatMap((each) =>
+    installScripts(each).filter((script) => !commandsOf(each, script).every((part) => containedCommand.test(part))),
+  );
   if (!openEnded) return { command, cacheKey: [posix.join(folder, lockfile ?? "package.json")], warnings };
   warnings.push({
     code: "install_reads_source",

@@ -15,9 +15,11 @@ async function detect(files) {
 }
 
 const dev = (script, fields = {}) => ({ "package.json": { scripts: { dev: script }, ...fields } });
+const scripts = (scripts, fields = {}) => ({ "package.json": { scripts, ...fields } });
 const vite = (config) => ({ ...dev("vite"), "vite.config.js": config });
 const goServer = 'package main\nfunc main() { http.ListenAndServe(":8080", nil) }';
 const crate = (name, dependencies = "") => `[package]\nname = "${name}"\n[dependencies]\n${dependencies}`;
+const goLauncher = "package main\nfunc main() { site.Run() }";
 const workspace = (scripts = {}) => ({
   "package.json": { workspaces: ["apps/*"], scripts },
   "apps/web/package.json": { scripts: { dev: "vite" } },
@@ -119,6 +121,55 @@ test.each([
       "crates/api/src/main.rs": "",
     },
   ],
+  ["node", "npm run serve", undefined, "restart", scripts({ serve: "cross-env A=1 vue-cli-service serve" })],
+  ["node", "npm run dev", undefined, "restart", dev("cross-env A=1 webpack serve --config dev.js")],
+  ["node", "npm run dev", undefined, "restart", dev('tsup --watch --onSuccess "node dist/a.js"')],
+  ["node", "npm run dev", undefined, "restart", dev("tsc -w & nodemon dist")],
+  ["node", "npm run dev", undefined, "restart", dev("rollup -cw", { devDependencies: { "rollup-plugin-serve": "3" } })],
+  ["node", "npm run build && npm run start", undefined, "restart", scripts({ build: "tsc", start: "node dist/a.js" })],
+  [
+    "node",
+    "npm run start",
+    undefined,
+    "restart",
+    { ...scripts({ build: "tsc", start: "node dist/a.js" }), "dist/a.js": "" },
+  ],
+  [
+    "node",
+    "npm run start",
+    undefined,
+    "restart",
+    scripts({ build: "tsc", prestart: "npm run build", start: "node dist" }),
+  ],
+  [
+    "django",
+    "python3 manage.py runserver --noreload 8000",
+    8000,
+    "restart",
+    { ...dev("rollup -c -w"), "manage.py": "import django" },
+  ],
+  [
+    "python",
+    "python3 -m site_a",
+    undefined,
+    "restart",
+    { "site_a/__main__.py": "", "site_a/__init__.py": "server.serve_forever()" },
+  ],
+  ["go", "go run .", undefined, "restart", { "go.mod": "", "doc.go": "package main", "hello.go": goServer }],
+  [
+    "go",
+    "go run ./cmd/a",
+    undefined,
+    "restart",
+    { "go.mod": "", "cmd/a/main.go": goLauncher, "site/http/run.go": "srv.ListenAndServe()" },
+  ],
+  [
+    "rust",
+    "cargo run",
+    undefined,
+    "restart",
+    { "Cargo.toml": crate("a"), "src/main.rs": "", "src/server.rs": "TcpListener::bind" },
+  ],
 ])("%s runs %s (%#)", async (stack, command, port, refresh, files, cwd = ".") => {
   const { detected, profile } = await detect(files);
   expect(detected.stack).toBe(stack);
@@ -132,7 +183,27 @@ test.each([
   ["python", { "pyproject.toml": '[project]\nname = "a"', "main.py": "print(1)" }],
   ["go", { "go.mod": "", "main.go": "package main" }],
   ["rust", { "Cargo.toml": crate("a"), "src/lib.rs": "" }],
-])("%s with no server has nothing to run", async (stack, files) => {
+  ["node", scripts({ dev: "rimraf dist && npm run build -- -w", build: "NODE_ENV=x bunchee" })],
+  [
+    "node",
+    { ...scripts({ dev: "turbo dev" }, { workspaces: ["*"] }), "ui/package.json": { scripts: { dev: "tsc -w" } } },
+  ],
+  ["node", { ...scripts({}, { workspaces: ["test"] }), "test/package.json": { scripts: { dev: "next dev" } } }],
+  [
+    "go",
+    { "go.mod": "require github.com/spf13/cobra v1", "main.go": goLauncher, "cmd/serve.go": "srv.ListenAndServe()" },
+  ],
+  [
+    "go",
+    {
+      "go.mod": "",
+      "main.go": goLauncher,
+      "site/server_test.go": "srv.ListenAndServe()",
+      "gen.go": `//go:build ignore\n${goServer}`,
+    },
+  ],
+  ["rust", { "Cargo.toml": crate("a"), "src/main.rs": "", "src/http.rs": "#[cfg(test)]\nTcpListener::bind" }],
+])("%s with no server has nothing to run (%#)", async (stack, files) => {
   expect(await detect(files)).toMatchObject({
     detected: { stack, ports: [] },
     profile: { services: [], previews: [] },
@@ -202,7 +273,7 @@ test(".env.example gives plain defaults only", async () => {
     "REDIS_URL=redis://cache",
     "HOME_PAGE=${preview.nowhere.url}",
   ];
-  const { profile } = await detect({
+  const { profile, warnings } = await detect({
     ...dev("vite", { dependencies: { redis: "5", vite: "8" } }),
     ".env.example": example.join("\r\n"),
   });
@@ -212,19 +283,24 @@ test(".env.example gives plain defaults only", async () => {
     REDIS_URL: "redis://127.0.0.1:6379",
     BROWSER: "none",
   });
+  expect(warnings.at(-1).message).toContain("for EMPTY, STRIPE_KEY, JWT_SECRET, REGION, MAIL, API, HOME_PAGE, so");
 });
 
 test("an install is keyed unless its scripts may read anything", async () => {
+  const others = { lint: "pnpm dlx sherif@latest", make: "prisma generate", premake: "tsc" };
   const withScript = (postinstall) =>
-    detect({ "package.json": { scripts: { postinstall } }, "db/schema.prisma": "", "a.js": "" });
+    detect({ ...scripts({ postinstall, ...others }), "db/schema.prisma": "", "a.js": "" });
   expect((await withScript("husky && prisma generate")).profile.setup[0].inputs).toEqual([
     "db/schema.prisma",
     "package.json",
   ]);
-  expect(await withScript("husky && tsc")).toMatchObject({
-    profile: { setup: [{ inputs: null }] },
-    warnings: [{ code: "install_reads_source" }],
-  });
+  expect((await withScript("npm run lint")).warnings).toEqual([]);
+  for (const script of ["husky && tsc", "npm run make", "npm run lint --workspaces"]) {
+    expect(await withScript(script)).toMatchObject({
+      profile: { setup: [{ inputs: null }] },
+      warnings: [{ code: "install_reads_source" }],
+    });
+  }
 });
 
 test("a Compose file and a second lockfile are reported", async () => {
@@ -235,4 +311,9 @@ test("a Compose file and a second lockfile are reported", async () => {
     "compose.yaml": "",
   });
   expect(warnings.map(({ code }) => code)).toEqual(["unused_lockfile", "compose_not_run"]);
+});
+
+test("a language that detection doesn't know is reported", async () => {
+  const { warnings } = await detect({ ...dev("vite"), "composer.json": "{}" });
+  expect(warnings).toEqual([{ code: "unknown_stack", message: expect.stringMatching(/composer.json.*PHP/) }]);
 });

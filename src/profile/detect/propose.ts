@@ -1,4 +1,5 @@
 import type { Warning } from "../../api/warning.ts";
+import { listNames } from "../../api/wording.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import type { ProfileDocument, ServiceEntry, StepEntry } from "../document.ts";
 import { presets } from "../presets.ts";
@@ -12,7 +13,7 @@ export async function proposeDocument(
   project: ProjectFiles,
   found: Stack[],
 ): Promise<{ document: ProfileDocument; warnings: Warning[] }> {
-  const { env, warnings } = await exampleEnv(project);
+  const { env, warnings, ...example } = await exampleEnv(project);
   const compose = await detectCompose(project, env);
   // What the containers run, they also install.
   const stacks = compose?.runsApp ? [] : found;
@@ -36,7 +37,8 @@ export async function proposeDocument(
 
   for (const stack of stacks) Object.assign(env, stack.env);
   const service: ServiceEntry[] = [];
-  for (const preset of new Set(compose?.keys ? [] : stacks.flatMap((stack) => stack.presets))) {
+  const proposed = [...new Set(compose?.keys ? [] : stacks.flatMap((stack) => stack.presets))];
+  for (const preset of proposed) {
     service.push({ name: preset === "postgres" ? "db" : preset, preset });
     delete env[presets[preset].variable];
     warnings.push({
@@ -44,6 +46,14 @@ export async function proposeDocument(
       message: `The project depends on a ${preset} client, so each task gets an empty ${preset} server at ${presets[preset].variable}. To migrate or seed it, or to drop it, run \`basefork init\` and edit the profile.`,
     });
   }
+  const unset = example.leftOut.filter((name) => proposed.every((preset) => presets[preset].variable !== name));
+  if (unset.length > 0) {
+    warnings.push({
+      code: "example_variables_unset",
+      message: `${example.file} has no plain value for ${listNames(unset)}, so tasks run without. To supply one, run \`basefork init\`, then set it under [env], or list it under [secrets] allow to take it from your .env.`,
+    });
+  }
+  if (!compose?.runsApp) warnings.push(...unknownStacks(project));
   const appName = compose?.names.includes("app") ? "workspace-app" : "app";
   if (app) {
     service.push({
@@ -68,6 +78,21 @@ export async function proposeDocument(
   };
   return { document, warnings };
 }
+
+const otherManifests = {
+  Java: ["pom.xml", "build.gradle", "build.gradle.kts"],
+  PHP: ["composer.json"],
+  Ruby: ["Gemfile"],
+  Elixir: ["mix.exs"],
+  Deno: ["deno.lock"],
+};
+
+const unknownStacks = (project: ProjectFiles): Warning[] =>
+  Object.entries(otherManifests).flatMap(([language, names]) => {
+    const file = project.first(".", names);
+    const message = `${file} isn't read, since detection doesn't know ${language}. To run that part, run \`basefork init\`, then give the profile an \`image\` that has ${language}, a [[setup]] step and a [[service]].`;
+    return file ? { code: "unknown_stack", message } : [];
+  });
 
 const appsListed = 20;
 

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { z } from "zod";
 import type { ProjectFiles } from "../project-files.ts";
 import { inFolder, pathWord } from "../shell.ts";
-import { type App, type Detector, type Install, presetsFor } from "./stack.ts";
+import { type App, type Detector, type Install, isIncidental, presetsFor } from "./stack.ts";
 
 const table = z.record(z.string(), z.unknown());
 const pyprojectSchema = z
@@ -116,5 +116,13 @@ function pythonApp(project: ProjectFiles, folder: string): App | undefined {
       return { framework: "python", folder, command: `python3 ${file}` };
     }
   }
-  return undefined;
+  const runnable = project
+    .landmarks(folder, /^\w+\/__main__\.py$/)
+    .map((path) => posix.dirname(path))
+    .find(
+      (name) =>
+        !isIncidental(name) &&
+        ["__main__.py", "__init__.py"].some((file) => listens.test(project.head(folder, name, file))),
+    );
+  return runnable ? { framework: "python", folder, command: `python3 -m ${runnable}` } : undefined;
 }

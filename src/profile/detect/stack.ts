@@ -57,3 +57,16 @@ export const isIncidental = (path: string) =>
   /(^|\/)([._][^/]+|examples?|samples?|demos?|tests?|testdata|e2e|fixtures?|templates?|docs?|bench(es|marks?)?|scripts|tools|vendor|third_party|node_modules)(\/|$)/.test(
     path,
   );
+
+const sourcesRead = 40;
+
+/** Whether `listens` is in the project's own code below `folder`. Only a few files are read, chosen by their paths. */
+export function codeListens(project: ProjectFiles, folder: string, sources: RegExp, listens: RegExp): boolean {
+  const paths = project.landmarks(folder, sources).filter((path) => !isIncidental(path));
+  const likeliest = [/(serve|daemon|listen)[^/]*$/, /serve|http|web|api|app|cmd|lib\./].flatMap((name) =>
+    paths.filter((path) => name.test(path)),
+  );
+  return [...new Set(likeliest)]
+    .slice(0, sourcesRead)
+    .some((path) => listens.test(project.head(folder, path).split("#[cfg(test)]")[0] ?? ""));
+}
