@@ -24,6 +24,9 @@ function onlyBuilds(from: Package, script: string): boolean {
   );
 }
 
+/** A script that runs `dev` in every package of a workspace. */
+const eachDev = /^(turbo|lerna|npm|pnpm|yarn|bun) (?!.*(--filter|-F|workspace)[ =]).*\bdev\b/m;
+
 const listens = /\.listen\(|\bcreateServer\(|\bserve\(/;
 const serverLibraries = ["express", "fastify", "koa", "hono", "elysia", "@hapi/hapi"];
 
@@ -41,16 +44,27 @@ export function nodeApps(
   const app = appOf(root);
   if (!app) return memberApps.filter(({ folder }) => !isIncidental(folder));
   const [only, ...others] = memberApps;
-  const handsOn = runsMembers(app.scripts ?? "") && !/[;&|]|concurrently|run-p|npm-run-all/.test(app.scripts ?? "");
+  const { scripts = "" } = app;
+  const handsOn = runsMembers(scripts) && !/[;&|]|concurrently|run-p|npm-run-all/.test(scripts);
   if (!handsOn) return [app];
-  const runsEachDev = /^(turbo|lerna|npm|pnpm|yarn|bun) (?!.*(--filter|-F|workspace)[ =]).*\bdev\b/m.test(
-    app.scripts ?? "",
-  );
+  const runsEachDev = eachDev.test(scripts);
   // In a workspace of libraries, that starts only their compilers.
   if (!only) return runsEachDev && members.some(({ scripts }) => scripts.dev) ? [] : [app];
-  // The root script may pass options on, so no member's port is certain.
   const alike = others.every(({ framework }) => framework === only.framework);
-  return [{ ...app, ...(alike && { framework: only.framework }), reloads: memberApps.every(({ reloads }) => reloads) }];
+  const devServers = memberApps.filter(({ reloads }) => reloads);
+  const port = runsEachDev && others.length > 0 ? pagePort(scripts, devServers) : undefined;
+  return [
+    { ...app, ...(alike && { framework: only.framework }), port, reloads: devServers.length === memberApps.length },
+  ];
+}
+
+/**
+ * The port of the one dev server among the servers that `scripts` start, unless they could change it. Left to be found,
+ * the preview would be of whichever listens first, which is usually the API.
+ */
+function pagePort(scripts: string, devServers: Pick<App, "port">[]): number | undefined {
+  const steers = /\bcd |PORT|\s(--|-p|--port|--prefix|--scope)[\s=]/.test(scripts);
+  return devServers.length === 1 && !steers ? devServers[0]?.port : undefined;
 }
 
 function scriptApp(
@@ -63,12 +77,17 @@ function scriptApp(
     const script = from.scripts[name]?.trim();
     if (!script || onlyBuilds(from, script)) continue;
     const server = soleDevServer(project, from, script, env);
+    const parts = commandsOf(from, script).map((text) => ({ text, server: soleDevServer(project, from, text, env) }));
+    const scripts = withScripts(from, script);
+    // A dev server's own options have been read.
+    const rest = parts.reduce((left, part) => (part.server ? left.replace(part.text, "") : left), scripts);
+    const devServers = parts.flatMap((part) => part.server ?? []);
     return {
       framework: server?.name ?? frameworkOf(from),
       folder: from.folder,
       command: `${name === "start" && needsBuild(project, from) ? `${manager} run build && ` : ""}${manager} run ${name}`,
-      scripts: withScripts(from, script),
-      port: server?.port,
+      scripts,
+      port: server ? server.port : pagePort(rest, devServers),
       reloads: server !== undefined,
     };
   }
