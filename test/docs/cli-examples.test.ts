@@ -36,6 +36,14 @@ const initialize = JSON.stringify({
 });
 const opened = (pattern) => `timeout 30 sh -c 'until grep -qs "${pattern}" ~/opened; do sleep .05; done'; rm ~/opened`;
 const page = (task) => `curl -fsS http://web--${task}--shop.localhost:4099`;
+/** Replaces the page in one step, sees it served, and waits behind the sync that sent it. */
+const edited = (folder, task, text) => `echo '${text}' >~/edit; mv ~/edit ~/${folder}/public/index.html
+  ${page(task)} | grep '${text}'; basefork sync ${task}`;
+const restarted = (task) => ({
+  before: `basefork logs ${task} db >~/earlier`,
+  after: `timeout 30 sh -c 'while basefork logs ${task} db | cmp -s - ~/earlier; do :; done'`,
+  prints: isUp(task),
+});
 const isUp = (task) => new RegExp(`web--${task}--`);
 
 /**
@@ -61,9 +69,9 @@ const story = {
     prints: /<h1>Shop/,
   },
   "basefork sync": { after: page("main"), prints: /Synced public\/index.html.*Local/s },
-  "basefork up --watch": { meanwhile: `git checkout -q public; ${page("main")} | grep Shop`, prints: /Watching/ },
+  "basefork up --watch": { meanwhile: edited("shop", "main", "<h1>Shop</h1>"), prints: /Watching/ },
   "basefork sync fix-login --watch": {
-    meanwhile: `echo '<h1>Login' >../fix-login/public/index.html; ${page("fix-login")} | grep Login`,
+    meanwhile: edited("fix-login", "fix-login", "<h1>Login</h1>"),
     prints: /Watching/,
   },
   "basefork ls": { prints: /^fix-login +shop +running/m },
@@ -115,8 +123,8 @@ const story = {
   "basefork pause fix-login": { prints: /paused/ },
   "basefork stop fix-login": { prints: /stopped/ },
   "basefork start fix-login": { after: page("fix-login"), prints: /Login/ },
-  "basefork restart fix-login db": { after: "basefork logs fix-login db", prints: /(db started.*){3}/s },
-  "basefork restart": { after: "basefork logs main db", prints: /running.*(db started.*){2}/s },
+  "basefork restart fix-login db": restarted("fix-login"),
+  "basefork restart": restarted("main"),
   "basefork rm fix-login": { after: "basefork rm -f retry; basefork rm -f other-idea", prints: /Removed fix-login/ },
 
   "basefork secrets grant": { prints: /STRIPE_KEY +\.env +granted/ },
