@@ -40,7 +40,8 @@ const mostInError = 5;
 
 /** A step or a service often fails because of a refusal, which its own output rarely shows. */
 export async function withRefusals(error: unknown, since: number, read: () => Promise<Refusal[]>): Promise<unknown> {
-  if (!(error instanceof BaseforkError) || !/^(step|service|preview|compose)_/.test(error.code)) return error;
+  if (!(error instanceof BaseforkError) || !/^(step|service|preview|compose|image|build)_/.test(error.code))
+    return error;
   const recent = (await read().catch(() => [])).filter(({ at }) => at >= since).slice(-mostInError);
   if (recent.length === 0) return error;
   const message = [error.message, "", ...recent.map(({ text }) => text)].join("\n");

@@ -28,6 +28,14 @@ test("a project whose containers run its code is detected as Compose alone, and 
   expect((await profileOf(stack, written)).profile).toEqual(profile);
 });
 
+test("a test runner's port gets no preview", async () => {
+  const { profile } = await profileOf({
+    "compose.yaml": "services:\n  api: { build: ., ports: [8000] }\n  playwright: { build: ., ports: [9323] }",
+    Dockerfile: "FROM scratch",
+  });
+  expect(profile.previews.map(({ service }) => service)).toEqual(["api"]);
+});
+
 test("with only databases in Compose, the app is detected as a native service that waits for them", async () => {
   const { profile } = await profileOf({
     "compose.yaml": `services:\n${database}${mail}`,

@@ -11,10 +11,11 @@ import { setupLog } from "../sandbox/logs.ts";
 import { OutputBuffer } from "../sandbox/output-buffer.ts";
 import { buildInputs } from "./container-source.ts";
 import { loadHostImages } from "./host-images.ts";
+import { likelyFix } from "./likely-cause.ts";
 import type { Run } from "./run.ts";
 
 const pullHint =
-  "Check the name. A task has no registry credentials, so pull a private image on the host first: it is then loaded from there.";
+  "Check the image's name. A task has no registry credentials, so pull a private image on the host first: it is then loaded from there.";
 
 const withheldHint = "A remote client's task gets none of the host's images, and one made with --ref needs --grant.";
 
@@ -81,11 +82,14 @@ async function makeImages(run: Run, request: Requests["makeImages"]): Promise<vo
     const { exitCode, timedOut } = await agent.call("makeImages", { ...request, timeoutMs, log: setupLog }, options);
     if (exitCode === 0) return;
     const outcome = timedOut ? `was killed after ${formatDuration(timeoutMs)}` : "failed";
-    const fetchHint = run.profile.compose?.withoutHostImages ? `Check the name. ${withheldHint}` : pullHint;
-    const hint = isBuild ? "Fix what it reports, then run the command again." : fetchHint;
+    const fetchHint = run.profile.compose?.withoutHostImages ? `Check the image's name. ${withheldHint}` : pullHint;
+    const output = tail.finish().text;
+    const hint = isBuild
+      ? "Fix what it reports, then run the command again."
+      : `${likelyFix(output) ?? ""} ${fetchHint}`.trim();
     throw new BaseforkError(
       isBuild ? "build_failed" : "image_unavailable",
-      withOutput(`${title} ${outcome}.`, tail.finish().text),
+      withOutput(`${title} ${outcome}.`, output),
       { hint: timedOut ? "If it only needs longer, raise `step` under [limits] in config.toml." : hint },
     );
   });

@@ -11,12 +11,12 @@ const causes: [symptom: RegExp, hint: string][] = [
     "The project seems to need another version of Node. Name it in .nvmrc, and Basefork fetches it.",
   ],
   [
-    /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|TypeError: fetch failed|dns error|[Cc]ould(n't| not) resolve host|no such host|name resolution/,
+    /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|TypeError: fetch failed|dns error|[Cc]ould(n't| not) resolve host|dial tcp: lookup |name resolution/,
     "It needs a host that the sandbox couldn't reach. Check the host's name, this machine's connection, and `egress` under [network] in the profile.",
   ],
   [
     /\.env(\.\w+)?:? not found|ENOENT.*\.env(\.\w+)?'|([Mm]issing|[Ii]nvalid) (required )?env(ironment)? var|[Ee]nv(ironment)? variables? .*\b(not (set|found|defined)|missing|required)|\b[A-Z]+_[A-Z_]+\W? (must be set|is (required|not set))/,
-    `It seems to lack a variable, and an untracked .env is never sent to a sandbox. Set the variable under [env] in the profile, or list it under [secrets] allow. ${initFirst}`,
+    `It seems to lack a variable, and an untracked .env is never sent to a sandbox. Set the variable under [env] in the profile, or list it under [secrets] allow and run \`basefork secrets grant\`. ${initFirst}`,
   ],
   [
     /relation "[^"\n]*" does not exist|no such table/,

@@ -17,6 +17,9 @@ interface DetectedCompose {
 /** Names of services that a visitor meets first, the likeliest last. */
 const frontNames = [/^(front-?end|web|client|ui)/i, /^(proxy|nginx|traefik|caddy)/i];
 
+/** These publish a port for their reports, and exit. A preview's service has to keep running. */
+const testRunner = /^(playwright|cypress|e2e|tests?)$/i;
+
 export async function detectCompose(
   project: ProjectFiles,
   env: Record<string, string>,
@@ -34,7 +37,7 @@ export async function detectCompose(
     names: services.map(({ name }) => name),
     runsApp: own.length > 0,
     previews: servers
-      .filter(({ pagePorts }) => pagePorts.length > 0)
+      .filter(({ name, pagePorts }) => pagePorts.length > 0 && !testRunner.test(name))
       .sort((a, b) => rank(b) - rank(a))
       .map(({ name }) => ({ name })),
     // The others come with the profile that runs these files.

@@ -50,7 +50,7 @@ export async function proposeDocument(
   if (unset.length > 0) {
     warnings.push({
       code: "example_variables_unset",
-      message: `${example.file} has no plain value for ${listNames(unset)}, so tasks run without. To supply one, run \`basefork init\`, then set it under [env], or list it under [secrets] allow to take it from your .env.`,
+      message: `${example.file} has no plain value for ${listNames(unset)}, so tasks run without. To supply one, run \`basefork init\`, then set it under [env], or list it under [secrets] allow and run \`basefork secrets grant\` to take it from your .env.`,
     });
   }
   if (!compose?.runsApp) warnings.push(...unknownStacks(project));
