@@ -8,7 +8,7 @@ test.each([
   ["getaddrinfo ENOTFOUND example.test\ngyp ERR! cwd /workspace/node_modules/node-sass", ".nvmrc"],
   ["Error: getaddrinfo EAI_AGAIN api.example.test", "couldn't reach"],
   ["dial tcp: lookup images.example.test on 10.0.2.3:53: server misbehaving", "couldn't reach"],
-  ["node: .env: not found", "[secrets]"],
+  ["node: .env: not found", "cp .env.example"],
   ["Error: Invariant failed: SESSION_SECRET must be set", "[secrets]"],
   ['error: relation "users" does not exist', "[[task_setup]]"],
 ])("%j suggests %s", (output, fix) => {

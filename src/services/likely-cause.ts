@@ -15,7 +15,11 @@ const causes: [symptom: RegExp, hint: string][] = [
     "It needs a host that the sandbox couldn't reach. Check the host's name, this machine's connection, and `egress` under [network] in the profile.",
   ],
   [
-    /\.env(\.\w+)?:? not found|ENOENT.*\.env(\.\w+)?'|([Mm]issing|[Ii]nvalid) (required )?env(ironment)? var|[Ee]nv(ironment)? variables? .*\b(not (set|found|defined)|missing|required)|\b[A-Z]+_[A-Z_]+\W? (must be set|is (required|not set))/,
+    /\.env(\.\w+)?:? not found|ENOENT.*\.env(\.\w+)?'/,
+    `It needs a dotenv file, and an untracked one is never sent to a sandbox. Make it in a [[task_setup]] step of the profile, such as "cp .env.example .env". ${initFirst}`,
+  ],
+  [
+    /([Mm]issing|[Ii]nvalid) (required )?env(ironment)? var|[Ee]nv(ironment)? variables? .*\b(not (set|found|defined)|missing|required)|\b[A-Z]+_[A-Z_]+\W? (must be set|is (required|not set))/,
     `It seems to lack a variable, and an untracked .env is never sent to a sandbox. Set the variable under [env] in the profile, or list it under [secrets] allow and run \`basefork secrets grant\`. ${initFirst}`,
   ],
   [
