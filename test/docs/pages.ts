@@ -1,5 +1,4 @@
 import { profilePath } from "../support/project.ts";
-import { shop } from "./shop.ts";
 
 /** For the pages that `npm test` follows: what each starts from and must print, as `follow` takes them. */
 export const setups = {
@@ -9,8 +8,6 @@ export const setups = {
   "docs/commands.md": {
     prints: ["Seeded", "Tests passed", "seed.sql", '"type":"result"', "The shop is open"],
   },
-  "docs/contributing.md": { hasTask: false },
-  "docs/dashboard.md": { prints: ["/ui/"] },
   "docs/developing.md": {
     branch: "main",
     hasTask: false,
@@ -27,7 +24,6 @@ export const setups = {
   "docs/images.md": { hasTask: false },
   "docs/profile.md": { hasTask: false },
   "docs/toolchains.md": { hasTask: false },
-  "docs/local-provider.md": { asUser: true, last: "test ! -e ~/.basefork" },
   "docs/http.md": {
     prints: ['[{"name":"fix-login"', "Tests passed", /"type":"operation".*"type":"result"/s],
   },
@@ -39,8 +35,6 @@ export const setups = {
   },
   "docs/secrets.md": { prints: [/STRIPE_KEY +\.env +granted/] },
   "docs/sharing.md": { hasTask: false, prints: ["Tests passed", "example.dev/?basefork_key="] },
-  "docs/spares.md": { files: { [profilePath]: shop[profilePath].replace(/^pool.*/m, "") } },
-  "docs/storage.md": { first: "basefork checkpoint" },
   "docs/sync.md": { last: "grep license package.json", prints: ["Synced public/login.html", /^ {2}"license": "MIT"/m] },
 };
 
@@ -54,6 +48,12 @@ export const elsewhere = [
   { page: "docs/docker.md", place: "test/slow/docs.test.ts" },
   { page: "docs/providers.md", place: "test/slow/docs.test.ts" },
   { page: "docs/kubernetes.md", place: "test/slow/kubernetes.test.ts" },
+  // These don't fit in CI's time, and scenario tests cover what they show.
+  { page: "docs/contributing.md", place: "test/slow/docs.test.ts" },
+  { page: "docs/dashboard.md", place: "test/slow/docs.test.ts" },
+  { page: "docs/local-provider.md", place: "test/slow/docs.test.ts" },
+  { page: "docs/spares.md", place: "test/slow/docs.test.ts" },
+  { page: "docs/storage.md", place: "test/slow/docs.test.ts" },
 ];
 
 /** The references whose examples come from the program. cli-examples.test.ts and sdk-examples.test.ts run those. */

@@ -1,13 +1,25 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { follow } from "../docs/follow.ts";
 import { checkout } from "../docs/markdown.ts";
+import { shop } from "../docs/shop.ts";
 import { buildShopImages } from "../support/compose-shop.ts";
 import { useDaytona } from "../support/daytona/double.ts";
 import { DockerEngine, standInImages } from "../support/docker-engine.ts";
 import { profilePath } from "../support/project.ts";
 
-const followHere = (page, options) => follow(page, "test/slow/docs.test.ts", { hasTask: false, ...options });
+const here = "test/slow/docs.test.ts";
+const followHere = (page, options) => follow(page, here, { hasTask: false, ...options });
 const long = { timeout: 900_000 };
+
+const setups = {
+  "docs/contributing.md": { hasTask: false },
+  "docs/dashboard.md": { prints: ["/ui/"] },
+  "docs/local-provider.md": { asUser: true, last: "test ! -e ~/.basefork" },
+  "docs/spares.md": { files: { [profilePath]: shop[profilePath].replace(/^pool.*/m, "") } },
+  "docs/storage.md": { first: "basefork checkpoint" },
+};
+
+test.for(Object.keys(setups))("the examples in %s work", (page) => follow(page, here, setups[page]));
 
 test("the README's first command takes a clone to a running app", long, () =>
   followHere("README.md", {
