@@ -9,7 +9,9 @@ import { profilePath } from "../support/project.ts";
 
 const here = "test/slow/docs.test.ts";
 const followHere = (page, options) => follow(page, here, { hasTask: false, ...options });
-const long = { timeout: 900_000 };
+const long = { timeout: 1_800_000 };
+/** On a loaded machine, Next.js takes more than the default minute over its first page. */
+const bePatient = `mkdir -m 700 ~/.basefork; echo 'limits.readiness = "10m"' >~/.basefork/config.toml`;
 
 const setups = {
   "docs/contributing.md": { hasTask: false },
@@ -24,7 +26,7 @@ test.for(Object.keys(setups))("the examples in %s work", (page) => follow(page, 
 test("the README's first command takes a clone to a running app", long, () =>
   followHere("README.md", {
     online: true,
-    first: `git clone -q '${checkout}' ~/basefork; cd ~/basefork`,
+    first: `${bePatient}; git clone -q '${checkout}' ~/basefork; cd ~/basefork`,
     last: `curl -sS "$(basefork status hello --json | node -p 'JSON.parse(fs.readFileSync(0)).previews[0].portUrl')"`,
     prints: ["This host can run sandboxes.", "web--hello", "Your app is being built"],
   }),
@@ -33,6 +35,7 @@ test("the README's first command takes a clone to a running app", long, () =>
 test("the examples in the app builder's guide work", long, () =>
   followHere("docs/apps.md", {
     online: true,
+    first: bePatient,
     last: "unzip -p bakery.zip app/page.jsx; cat sites/bakery/index.html",
     prints: ["200 true", "bakery paused", "[ 'bakery' ]", "clsx@", "return <h1>Fresh bread", "<!DOCTYPE html>"],
   }),
