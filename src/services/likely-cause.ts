@@ -12,7 +12,7 @@ const causes: [symptom: RegExp, hint: string][] = [
   ],
   [
     /\b(ENOTFOUND|EAI_AGAIN|ENETUNREACH)\b|TypeError: fetch failed|dns error|[Cc]ould(n't| not) resolve host|dial tcp: lookup |name resolution/,
-    "It needs a host that the sandbox couldn't reach. Check the host's name, this machine's connection, and `egress` under [network] in the profile.",
+    "It seems to need a host that the sandbox couldn't reach. Check the host's name, this machine's connection, and `egress` under [network] in the profile.",
   ],
   [
     /\.env(\.\w+)?:? not found|ENOENT.*\.env(\.\w+)?'/,
