@@ -9,7 +9,7 @@ const systemCalls = {
 export const guide = ["sleep", "120"];
 
 /**
- * A gateway's first process. It waits for the guide and moves to its network namespace, while `program` runs in the one
+ * A gateway's first process. It waits for the guide, moves to its network namespace and ends it. `program` runs in the one
  * that has the uplink. Its arguments are netlink sockets: for links inside, for links outside, and for nftables. It keeps
  * only CAP_NET_ADMIN.
  *
@@ -39,6 +39,7 @@ until (($guide) = grep { isGuide($_) } processes() and open($sandbox, "<", "/pro
 }
 syscall(${setns}, fileno($sandbox), $network) == 0 or die "setns: $!\\n";
 close($sandbox);
+kill("KILL", $guide);
 my $inside = netlink(0);
 if (fork() // die "fork: $!\\n") { keep(0); wait; exit 1 }
 syscall(${setns}, fileno($home), $network) == 0 or die "setns: $!\\n";
