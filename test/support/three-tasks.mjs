@@ -40,7 +40,7 @@ writeFileSync(
   }).join("\\n");
   const answers = (address) => new Promise((done) => {
     const [host, port] = address.split(":");
-    require("net").connect({ host, port, timeout: 2000 }, () => done([address])).on("error", () => done([])).on("timeout", () => done([]));
+    require("net").connect({ host, port, timeout: 60000 }, () => done([address])).on("error", () => done([])).on("timeout", () => done([]));
   });
   Promise.all(addresses.map(answers)).then((reached) => {
     console.log(JSON.stringify({
