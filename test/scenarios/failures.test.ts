@@ -59,9 +59,19 @@ test("a server that exits at once leaves a task whose files and logs work, and w
   await expectNothingLeft();
 });
 
-test("a server that never listens on its port is told which one it took", async () => {
+test("a server that never listens on its port is told which one it took, and shows its log meanwhile", async () => {
   const cwd = project("elsewhere", starting("node server.cjs 3001"));
-  await expectFailure(["up"], cwd, "service_not_listening", /port 3000.*listens on 3001/s, impatient);
+  const events = [];
+  const up = (await impatient.client()).up({ dir: cwd, onProgress: (event) => events.push(event) });
+  await expect(up).rejects.toMatchObject({
+    code: "service_not_listening",
+    message: expect.stringMatching(/port 3000.*listens on 3001/s),
+    hint: expect.stringContaining("port"),
+  });
+  expect(events).toContainEqual(
+    expect.objectContaining({ type: "output", step: "preview:web", text: "listening on 3001\n" }),
+  );
+  await expectNothingLeft(impatient);
 });
 
 test("a server that listens and never answers", async () => {
