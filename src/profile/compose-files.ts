@@ -57,7 +57,7 @@ export async function readFiles(
 export function unusedComposeWarnings(document: ProfileDocument, project: ProjectFiles): Warning[] {
   const [file] = document.runtime ? (document.compose_files ?? []) : defaultComposeFiles(project);
   if (!file) return [];
-  const message = `${file} isn't run. To run it, set runtime = "docker-compose" in the profile.`;
+  const message = `${file} isn't run. To run it, set runtime = "docker-compose" in the profile, which \`basefork init\` writes if there is none, and drop the steps and services that it replaces.`;
   return [{ code: "compose_not_run", message }];
 }
 

@@ -11,6 +11,8 @@ const optionalText = z.string().optional().catch(undefined);
 const globs = z.array(z.string()).catch([]);
 
 const packageSchema = z.object({
+  name: optionalText,
+  exports: z.unknown().optional(),
   main: optionalText,
   module: optionalText,
   packageManager: optionalText,

@@ -7,6 +7,7 @@ const comments = {
   compose_files: "Later files override earlier ones.",
   toolchain: "Tools and their versions. One with no version follows the project's own files, such as .nvmrc.",
   setup: "Builds the base that every task forks. A step runs again when the files in its cache_key change.",
+  task_setup: "Runs in each task, and again on up when the files in its cache_key change.",
   service: "Runs in each task. A sync restarts a service unless it reloads.",
   preview: "Gets an address. With no port, it takes the one that its service is found listening on.",
   env: "Plain values for every command. They beat secrets of the same name, which belong under [secrets] allow.",

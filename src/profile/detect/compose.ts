@@ -9,6 +9,8 @@ interface DetectedCompose {
   names: string[];
   /** Whether a container runs the project's own code, and not just its databases. */
   runsApp: boolean;
+  /** Whether all it runs is one image of the project, which no edit reaches without a build. */
+  onlyPackages: boolean;
   /** One for each service that has a preview candidate, the project's own first. */
   previews: PreviewEntry[];
   warnings: Warning[];
@@ -36,6 +38,7 @@ export async function detectCompose(
     ...(services.length > 0 && { keys: { runtime: "docker-compose", compose_files: files } }),
     names: services.map(({ name }) => name),
     runsApp: own.length > 0,
+    onlyPackages: services.length === 1 && own.some(({ build, mounts }) => build && !mounts.some(holdsCode)),
     previews: servers
       .filter(({ name, pagePorts }) => pagePorts.length > 0 && !testRunner.test(name))
       .sort((a, b) => rank(b) - rank(a))

@@ -4,6 +4,7 @@ import { commandsOf, dependenciesOf, type Package, runsMembers, withScripts, wor
 import type { ProjectFiles } from "../project-files.ts";
 import { pathWord } from "../shell.ts";
 import type { NodeManager } from "../versions.ts";
+import { afterLibraries } from "./node-libraries.ts";
 import { type App, isIncidental } from "./stack.ts";
 
 /** The scripts that may start a server, the likeliest first. */
@@ -42,7 +43,12 @@ export function nodeApps(
     scriptApp(project, manager, from, env) ?? fileApp(project, manager, from);
   const memberApps = members.flatMap((member) => appOf(member) ?? []);
   const app = appOf(root);
-  if (!app) return memberApps.filter(({ folder }) => !isIncidental(folder));
+  const apps = app ? rootApps(app, members, memberApps) : memberApps.filter(({ folder }) => !isIncidental(folder));
+  return apps.map((each) => afterLibraries(project, manager, each, [root, ...members], memberApps));
+}
+
+/** The root's app, with what is known of the members' that it starts. None if it starts no server. */
+function rootApps(app: App, members: Package[], memberApps: App[]): App[] {
   const [only, ...others] = memberApps;
   const { scripts = "" } = app;
   const handsOn = runsMembers(scripts) && !/[;&|]|concurrently|run-p|npm-run-all/.test(scripts);

@@ -116,6 +116,16 @@ test.each([
     { "back end/requirements.txt": "flask", "back end/app.py": "app = Flask(__name__)" },
     "back end",
   ],
+  ["python", "python3 app.py", undefined, "restart", { "app.py": "import os\nfrom bottle import route, run" }],
+  [
+    "streamlit",
+    expect.stringContaining("streamlit run app.py"),
+    8501,
+    "restart",
+    { "app.py": "import streamlit as st" },
+  ],
+  ["python", "python3 app.py", undefined, "restart", { "app.py": "from web import go", "web.py": "s.serve_forever()" }],
+  ["python", "python3 ui.py", undefined, "restart", { "bottle.py": "s.serve_forever()", "ui.py": "bottle.run()" }],
   ["python", "python3 main.py", undefined, "restart", { "main.py": "server.serve_forever()" }],
   ["go", "go run .", undefined, "restart", { "go.mod": "module a", "main.go": goServer }],
   [
@@ -332,4 +342,88 @@ test("a Compose file and a second lockfile are reported", async () => {
 test("a language that detection doesn't know is reported", async () => {
   const { warnings } = await detect({ ...dev("vite"), "composer.json": "{}" });
   expect(warnings).toEqual([{ code: "unknown_stack", message: expect.stringMatching(/composer.json.*PHP/) }]);
+});
+
+test("Django is migrated again when its migrations, settings or requirements change", async () => {
+  const files = {
+    "web/manage.py": "import django",
+    "web/requirements.txt": "django",
+    "web/shop/migrations/0001_initial.py": "",
+    "web/site/settings.py": '# "HOST": "db.example.test"\n"HOST": "127.0.0.1",\nALLOWED_HOSTS = ["a.test"]',
+  };
+  expect((await detect({ ...files, "web/shop/views.py": "" })).profile.taskSetup).toMatchObject([
+    { command: "cd web && python3 manage.py migrate --noinput", inputs: Object.keys(files) },
+  ]);
+});
+
+test.each([
+  ["site/settings.py", '"HOST": os.getenv("DB", "db.example.test"),'],
+  ["site/settings/base.py", 'config(default="postgres://me:pw@203.0.113.7/shop")'],
+  [".env.example", "DB_HOST=db.example.test"],
+])("a database outside the task is never migrated (%s)", async (path, text) => {
+  expect(await detect({ "manage.py": "import django", [path]: text })).toMatchObject({
+    profile: { taskSetup: [] },
+    warnings: [{ code: "not_migrated" }],
+  });
+});
+
+test("a dev script beats a Compose file that only packages the app", async () => {
+  const withApp = (app, files = dev("astro dev")) =>
+    detect({ ...files, Dockerfile: "FROM scratch", "compose.yaml": `services:\n  site: ${app}` });
+  expect(await withApp("{ build: ., ports: [8080] }")).toMatchObject({
+    profile: { services: [{ command: "npm run dev" }] },
+    detected: { runtime: "native" },
+    warnings: [{ code: "compose_not_run" }],
+  });
+  for (const loaded of [
+    await withApp("{ build: ., volumes: ['.:/app'] }"),
+    await withApp("{ build: . }\n  db: { image: postgres }"),
+    await withApp("{ build: . }", scripts({ start: "node ." })),
+  ]) {
+    expect(loaded.detected.runtime).toBe("docker-compose");
+  }
+});
+
+test("the workspace's libraries that an app can't import unbuilt are built before each start", async () => {
+  const library = (name, fields) => ({
+    [`apps/${name}/package.json`]: { name, scripts: { build: "tsc" }, ...fields },
+    [`apps/${name}/src/index.ts`]: "",
+  });
+  const appWith = async (rootScripts) => {
+    const { profile } = await detect({
+      ...workspace(rootScripts),
+      "apps/web/package.json": {
+        name: "web",
+        scripts: { dev: "vite" },
+        dependencies: { ui: "*", raw: "*", live: "*" },
+      },
+      ...library("ui", { exports: { ".": { import: "./dist/a.js" }, "./*": "./*" }, dependencies: { core: "*" } }),
+      ...library("core", { main: "lib", devDependencies: { ui: "*" } }),
+      ...library("raw", {
+        exports: { ".": { types: "./dist/a.d.ts", default: "./src/index.ts" }, "./*": "./src/*.ts" },
+      }),
+      ...library("live", { exports: { development: "./src/index.ts", default: "./dist/a.js" } }),
+      ...library("unused", { main: "dist/a.js" }),
+    });
+    return profile.services[0];
+  };
+  expect(await appWith({})).toMatchObject({
+    command: "(cd ../core && npm run build) && (cd ../ui && npm run build) && npm run dev",
+    refresh: "restart",
+  });
+  expect((await appWith({ dev: "npm run dev -w web" })).command).toBe(
+    "(cd apps/core && npm run build) && (cd apps/ui && npm run build) && npm run dev",
+  );
+  expect((await appWith({ dev: "turbo dev" })).command).toBe("npm run dev");
+});
+
+test("a page with no manifest is served as it is, unless a generator makes the site", async () => {
+  expect((await detect({ "index.html": "" })).profile).toMatchObject({
+    tools: [{ name: "python" }],
+    services: [{ command: expect.stringContaining("http.server") }],
+    previews: [{ port: 8000 }],
+  });
+  for (const file of ["_config.yml", "Gemfile"]) {
+    expect((await detect({ "index.html": "", [file]: "" })).profile.services).toEqual([]);
+  }
 });

@@ -1,7 +1,7 @@
 import type { Warning } from "../../api/warning.ts";
 import { listNames } from "../../api/wording.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
-import type { ProfileDocument, ServiceEntry, StepEntry } from "../document.ts";
+import { listOf, type ProfileDocument, type ServiceEntry, type StepEntry } from "../document.ts";
 import { presets } from "../presets.ts";
 import type { ProjectFiles } from "../project-files.ts";
 import { detectCompose } from "./compose.ts";
@@ -14,11 +14,13 @@ export async function proposeDocument(
   found: Stack[],
 ): Promise<{ document: ProfileDocument; warnings: Warning[] }> {
   const { env, warnings, ...example } = await exampleEnv(project);
-  const compose = await detectCompose(project, env);
+  const described = await detectCompose(project, env);
+  const compose = described?.onlyPackages && hasDevScript(found) ? undefined : described;
   // What the containers run, they also install.
   const stacks = compose?.runsApp ? [] : found;
-  const app = chooseApp(stacks);
-  warnings.push(...stacks.flatMap((stack) => stack.warnings ?? []), ...(compose?.warnings ?? []));
+  const site = found.length === 0 && !compose ? staticSite(project) : undefined;
+  const app = site ?? chooseApp(stacks);
+  warnings.push(...[...stacks, compose, app].flatMap((part) => part?.warnings ?? []));
   const setup: StepEntry[] = [];
   for (const stack of stacks) {
     const install = await stack.install();
@@ -71,13 +73,34 @@ export async function proposeDocument(
     version: 1,
     ...compose?.keys,
     ...(compose?.runsApp && { toolchain: [] }),
+    ...(site && { toolchain: "python" }),
     ...(setup.length > 0 && { setup }),
+    ...(app?.migrate && { task_setup: [migrateStep(app.migrate, setup)] }),
     ...(service.length > 0 && { service }),
     ...(preview.length > 0 && { preview }),
     ...(Object.keys(env).length > 0 && { env }),
   };
   return { document, warnings };
 }
+
+/** Whether the project's one app is at its root, and is started by a script meant for development. */
+function hasDevScript(stacks: Stack[]): boolean {
+  const [app, ...others] = stacks.flatMap((stack) => stack.apps);
+  return others.length === 0 && app?.folder === "." && / run (dev|start:dev|develop)$/.test(app.command);
+}
+
+function staticSite(project: ProjectFiles): App | undefined {
+  const isGenerated = project.has("_config.yml") || unknownStacks(project).length > 0;
+  if (!project.has("index.html") || isGenerated) return undefined;
+  const command = "python3 -m http.server --bind 127.0.0.1 8000";
+  return { framework: "static", folder: ".", command, port: 8000, reloads: true };
+}
+
+const migrateStep = ({ command, cacheKey }: NonNullable<App["migrate"]>, setup: StepEntry[]): StepEntry => ({
+  id: "migrate",
+  command,
+  cache_key: [...cacheKey, ...setup.flatMap((step) => listOf(step.cache_key))],
+});
 
 const otherManifests = {
   Java: ["pom.xml", "build.gradle", "build.gradle.kts"],

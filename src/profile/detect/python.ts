@@ -1,7 +1,9 @@
 import { posix } from "node:path";
 import { z } from "zod";
+import { displayPath } from "../../protocol/manifest.ts";
 import type { ProjectFiles } from "../project-files.ts";
 import { inFolder, pathWord } from "../shell.ts";
+import { djangoApp } from "./django.ts";
 import { type App, type Detector, type Install, isIncidental, presetsFor } from "./stack.ts";
 
 const table = z.record(z.string(), z.unknown());
@@ -27,7 +29,7 @@ export const detectPython: Detector = async (project, folder) => {
   ].flat();
   const isPackage = pyproject["build-system"] !== undefined || project.has(folder, "setup.py");
   const declares = pyproject.project !== undefined || isPackage;
-  const app = pythonApp(project, folder);
+  const app = djangoApp(project, folder) ?? pythonApp(project, folder);
   if (!declares && requirements.length === 0 && !app && !project.first(folder, ["main.py", "uv.lock"]))
     return undefined;
 
@@ -89,13 +91,30 @@ const entryFiles = [
   "app/__init__.py",
   "src/main.py",
   "src/app.py",
+  "streamlit_app.py",
 ];
-const listens = /serve_forever\(|\b(uvicorn|app)\.run\(|\brun_app\(|\bstart_server\(|\.listen\(/;
+const listens =
+  /serve_forever\(|\b(uvicorn|app|bottle)\.run\(|^from bottle import .*\brun\b|\brun_app\(|\bstart_server\(|\.listen\(/m;
+
+/** Whether a script listens, or imports a module beside it that does. Importing Bottle starts nothing. */
+function startsServer(project: ProjectFiles, folder: string, file: string): boolean {
+  const code = project.head(folder, file);
+  const imports = [...code.matchAll(/^(?:from|import) (?!bottle\b)(\w+)/gm)];
+  const modules = imports.map(([, name]) => project.head(folder, posix.dirname(file), `${name}.py`));
+  return [code, ...modules].some((text) => listens.test(text));
+}
+
+/** The one script that listens, whatever its name, beside a copy of Bottle. */
+function bottleScript(project: ProjectFiles, folder: string): string | undefined {
+  if (!project.has(folder, "bottle.py")) return undefined;
+  const [script, ...others] = project
+    .match([posix.join(folder, "*.py")])
+    .map((path) => posix.basename(displayPath(path)))
+    .filter((name) => name !== "bottle.py" && listens.test(project.head(folder, name)));
+  return others.length === 0 ? script : undefined;
+}
 
 function pythonApp(project: ProjectFiles, folder: string): App | undefined {
-  if (project.has(folder, "manage.py") && /django/i.test(project.head(folder, "manage.py"))) {
-    return { framework: "django", folder, command: "python3 manage.py runserver --noreload 8000", port: 8000 };
-  }
   for (const file of entryFiles) {
     const code = project.head(folder, file);
     const module = file.replace(/(\/__init__)?\.py$/, "").replaceAll("/", ".");
@@ -112,10 +131,16 @@ function pythonApp(project: ProjectFiles, folder: string): App | undefined {
     if (/\bFlask\(/.test(code)) {
       return { framework: "flask", folder, command: `python3 -m flask --app ${file} run --port 5000`, port: 5000 };
     }
-    if (!file.endsWith("__init__.py") && (listens.test(code) || (file === "server.py" && code))) {
+    if (/^import streamlit\b/m.test(code)) {
+      const options = "--server.port 8501 --server.headless true --browser.gatherUsageStats false";
+      return { framework: "streamlit", folder, command: `python3 -m streamlit run ${file} ${options}`, port: 8501 };
+    }
+    if (!file.endsWith("__init__.py") && (startsServer(project, folder, file) || (file === "server.py" && code))) {
       return { framework: "python", folder, command: `python3 ${file}` };
     }
   }
+  const script = bottleScript(project, folder);
+  if (script) return { framework: "python", folder, command: `python3 ${pathWord(script)}` };
   const runnable = project
     .landmarks(folder, /^\w+\/__main__\.py$/)
     .map((path) => posix.dirname(path))

@@ -39,6 +39,9 @@ export interface App {
   /** Set only where it is certain. */
   port?: number;
   reloads?: boolean;
+  /** Brings its database up to date. It also reads what the install does. */
+  migrate?: Required<Pick<Install, "command" | "cacheKey">>;
+  warnings?: Warning[];
 }
 
 /** Finds its stack in `folder`, if it is there. `env` is what the project's example dotenv file sets. */
