@@ -132,7 +132,8 @@ function pythonApp(project: ProjectFiles, folder: string): App | undefined {
       return { framework: "flask", folder, command: `python3 -m flask --app ${file} run --port 5000`, port: 5000 };
     }
     if (/^import streamlit\b/m.test(code)) {
-      const options = "--server.port 8501 --server.headless true --browser.gatherUsageStats false";
+      const options =
+        "--server.address 127.0.0.1 --server.port 8501 --server.headless true --browser.gatherUsageStats false";
       return { framework: "streamlit", folder, command: `python3 -m streamlit run ${file} ${options}`, port: 8501 };
     }
     if (!file.endsWith("__init__.py") && (startsServer(project, folder, file) || (file === "server.py" && code))) {
