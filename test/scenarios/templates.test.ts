@@ -160,6 +160,24 @@ test("publish leaves nothing in the workspace, and replaces only what it wrote",
   ]);
 });
 
+test("publish makes a static export of a next.config.ts, and keeps its settings", async () => {
+  const app = await newApp("app");
+  const { at } = folderWith();
+  // In place of Next.js's compiler, which also resolves an import that has no extension.
+  const compile = `for file in *.ts; do sed 's/config";/config.js";/' $file >\${file%ts}js; done`;
+  const build = `${compile}; mkdir out && node build.js`;
+  await app.files.writeMany({
+    "package.json": JSON.stringify({ type: "module", dependencies: { next: "*" }, scripts: { build } }),
+    "next.config.ts": 'export default { basePath: "/shop" };',
+    "build.js": `import { writeFileSync } from "node:fs";
+      import config from "./next.config.js";
+      writeFileSync("out/config.json", JSON.stringify(await config()));`,
+  });
+  await app.publish(at("site"));
+  const config = JSON.parse(fs.readFileSync(at("site/config.json"), "utf8"));
+  expect(config).toMatchObject({ basePath: "/shop", output: "export" });
+});
+
 test("export and publish refuse a file that holds a secret", async () => {
   const app = await newApp("app", { secrets: { API_KEY: "sk-0123456789abcdef" } });
   const { root, at } = folderWith();

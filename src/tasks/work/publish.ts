@@ -27,7 +27,7 @@ if grep -qs '"next"' package.json; then
     [ -f next.config.$kind ] || continue
     mv next.config.$kind own.next.config.$kind
     case $kind in
-      *ts) wrapper=next.config.$kind own='import own from "../own.next.config";' ;;
+      *ts) wrapper=next.config.$kind own='import own from "./own.next.config";' ;;
       *) wrapper=next.config.mjs own="import own from './own.next.config.$kind';" ;;
     esac
   done
