@@ -52,6 +52,8 @@ test("a granted value arrives byte for byte and is found nowhere else; an ungran
     ${allow}sets = ["staging"]`,
     { "leak.sh": leak, "server.js": serverOf("process.env.APP_KEY") },
   );
+  const binary = await project.run(["secrets", "set", "staging", "APP_KEY"], { input: Buffer.from([0x61, 0xff]) });
+  expect(binary).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("Give UTF-8 text") });
   const results = [await project.run(["secrets", "set", "staging", "APP_KEY"], { input: value })];
   const run = async (...args) => {
     results.push(await project.run(args));
