@@ -33,6 +33,8 @@ export const uploadTarget = z.object({
 /** What a client must know before it reads its files. */
 export const uploadTerms = z.object({
   exclude: z.array(z.string()),
+  /** The files that are excluded because they hold secrets. */
+  secretFiles: z.array(z.string()),
   /** Of the working files' manifest that the daemon has. */
   digest: z.string().nullable(),
   /** The commits that were last pulled from this worktree's tasks. */

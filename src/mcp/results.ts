@@ -22,12 +22,12 @@ export function shortened(text: string, most: number): string {
   return `${head}\n…[${text.length - head.length - tail.length} characters dropped: ask for less at a time]…\n${tail}`;
 }
 
-/** The first block is the result itself. The others are notes on it, and become one. */
-export function answered(answer: Answer): CallToolResult {
+/** The first block is the result itself. The others, and the warnings, are notes on it, and become one. */
+export function answered(answer: Answer, warnings: string[]): CallToolResult {
   const [first, ...rest] = [answer].flat().filter(Boolean) as string[];
   const blocks = [
     shortened(first ?? "Nothing.", mostCharacters - noteCharacters),
-    shortened(rest.join("\n"), noteCharacters),
+    shortened([...rest, ...warnings].join("\n"), noteCharacters),
   ];
   return { content: blocks.filter(Boolean).map((text) => ({ type: "text", text })) };
 }
@@ -46,7 +46,8 @@ const nextSteps: Partial<Record<ErrorCode, string>> = {
   base_interrupted: "Call start_task or create_app again, with `resume`.",
   command_refused:
     "`guarded` can't be turned off. Use fetch_preview, read_logs and restart_task for the task's servers.",
-  unpulled_changes: "get_diff shows them, and pull_changes saves them. Pass `force` only if the user wants them lost.",
+  unpulled_changes:
+    "get_diff shows the working files' changes, and pull_changes saves them. Pass `force` only if the user wants them lost.",
   secret_in_file: "search_files finds it as [REDACTED]. Replace that file with write_file.",
   lanes_full: makeRoom,
   host_full: makeRoom,
@@ -56,11 +57,12 @@ const nextSteps: Partial<Record<ErrorCode, string>> = {
   sandbox_unreachable: "get_task shows its state, and start_task brings it back.",
 };
 
-export function failed(cause: unknown): CallToolResult {
+export function failed(cause: unknown, warnings: string[] = []): CallToolResult {
   const { code, message, hint } = BaseforkError.from(cause);
   const next = nextSteps[code] ? `\nWith these tools: ${nextSteps[code]}` : "";
   const text = `Error [${code}]: ${shortened(message, pageCharacters)}\n\n${shortened(hint, noteCharacters)}${next}`;
-  return { content: [{ type: "text", text }], isError: true };
+  const blocks = [text, shortened(warnings.join("\n"), noteCharacters)];
+  return { content: blocks.filter(Boolean).map((text) => ({ type: "text", text })), isError: true };
 }
 
 /** A name from a sandbox stays on one line. */

@@ -23,11 +23,18 @@ export function createServer(sessionOf: () => Promise<Session>, only?: string): 
   const server = new McpServer({ name: "basefork", title: "Basefork", version }, { instructions, capabilities });
   for (const { name, config, run } of only === undefined ? tools : tools.filter(({ name }) => name === only)) {
     server.registerTool(name, config, async (input, { mcpReq }) => {
+      const warnings: string[] = [];
+      const report = reporter(mcpReq);
+      const onProgress = (event: ProgressEvent) => {
+        if (event.type !== "warning") return report(event);
+        const next = event.code === "setup_stale" ? " With these tools: start_task." : "";
+        warnings.push(`Warning: ${event.message}${next}`);
+      };
       try {
         const session = await sessionOf();
-        return answered(await run(input, { session, signal: mcpReq.signal, onProgress: reporter(mcpReq) }));
+        return answered(await run(input, { session, signal: mcpReq.signal, onProgress }), warnings);
       } catch (error) {
-        return failed(error);
+        return failed(error, warnings);
       }
     });
   }

@@ -202,7 +202,11 @@ export const asText = (values: z.output<typeof variables> = {}): Record<string, 
 export const tidyPath = (path: string) => posix.normalize(path).replace(/\/$/, "");
 
 /** What is never sent: `exclude`, and the secrets' files. Those named `.env*` are left to the listing, which knows if Git tracks them. */
-export const excludedIn = ({ exclude = [], secrets }: ProfileDocument): string[] => [
-  ...exclude,
-  ...(secrets?.files ?? []).filter((path) => !posix.basename(path).startsWith(".env")).map((path) => `./${path}`),
+export const excludedIn = (document: ProfileDocument): string[] => [
+  ...(document.exclude ?? []),
+  ...secretFilesIn(document).map((path) => `./${path}`),
 ];
+
+/** Those of `secrets.files` that the rule for `.env*` doesn't cover. */
+export const secretFilesIn = ({ secrets }: ProfileDocument): string[] =>
+  (secrets?.files ?? []).filter((path) => !posix.basename(path).startsWith(".env"));

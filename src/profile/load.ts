@@ -4,12 +4,13 @@ import type { PlanReport } from "../api/plan.ts";
 import type { Warning } from "../api/warning.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import { profileFiles } from "../protocol/layout.ts";
+import { secretFileWarnings } from "../source/listing.ts";
 import type { Source } from "../source/source.ts";
 import { composeReport, readCompose, unusedComposeWarnings } from "./compose-files.ts";
 import { proposeDocument } from "./detect/propose.ts";
 import type { Stack } from "./detect/stack.ts";
 import { surveyStacks } from "./detect/survey.ts";
-import { documentSchema, excludedIn, listOf, type ProfileDocument, tidyPath } from "./document.ts";
+import { documentSchema, excludedIn, listOf, type ProfileDocument, secretFilesIn, tidyPath } from "./document.ts";
 import { printDocument } from "./print.ts";
 import type { Profile } from "./profile.ts";
 import { ProjectFiles } from "./project-files.ts";
@@ -33,6 +34,7 @@ export async function loadProfile(source: Source, limits: Limits): Promise<Loade
     const text = await source.readText(file, limits.documentBytes);
     if (text === undefined) continue;
     const { value: document, warnings, errorAt } = readToml(text, file, documentSchema, "invalid_profile");
+    warnings.push(...secretFileWarnings(source.paths, secretFilesIn(document)));
     const project = new ProjectFiles(source.without(excludedIn(document)), limits.documentBytes);
     const stacks = await surveyStacks(project, foldersIn(document));
     return complete({ file, document, warnings }, stacks, project, errorAt);
@@ -41,8 +43,10 @@ export async function loadProfile(source: Source, limits: Limits): Promise<Loade
 }
 
 /** The `exclude` of a profile file, which a remote client needs before it sends anything else. */
-export const excludedBy = (file: string, text: string): string[] =>
-  excludedIn(readToml(text, file, documentSchema, "invalid_profile").value);
+export function excludedBy(file: string, text: string): { exclude: string[]; secretFiles: string[] } {
+  const { value } = readToml(text, file, documentSchema, "invalid_profile");
+  return { exclude: excludedIn(value), secretFiles: secretFilesIn(value) };
+}
 
 /** What detection proposes, as the text of a profile file. A file that the project already has plays no part. */
 export async function detectedProfileText(source: Source, limits: Limits): Promise<string> {

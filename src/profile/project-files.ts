@@ -37,6 +37,10 @@ export class ProjectFiles {
     this.#maxBytes = maxBytes;
   }
 
+  get paths(): ReadonlySet<RawPath> {
+    return this.#source.paths;
+  }
+
   has(...parts: string[]): boolean {
     return this.#source.paths.has(toRawPath(posix.join(...parts)));
   }

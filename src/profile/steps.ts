@@ -1,5 +1,5 @@
 import type { RawPath } from "../protocol/manifest.ts";
-import { matchPaths } from "../source/globs.ts";
+import { keyedPaths } from "../source/globs.ts";
 import { listOf, type ProfileDocument } from "./document.ts";
 import type { Profile, Service, Step } from "./profile.ts";
 import type { ProjectFiles } from "./project-files.ts";
@@ -56,20 +56,13 @@ export async function resolveSteps(
   return { setup: await resolve("setup", []), taskSetup: await resolve("task_setup", taskSetupNeeds) };
 }
 
-/** What a `cache_key` matches. An entry that starts with `!` takes files back, and every other must match one. */
+/** What a `cache_key` matches. Every entry that adds files must match one. */
 function keyedFiles(project: ProjectFiles, keys: string[], errorHere: ErrorAt): RawPath[] {
   const hint =
     "Name files by their path from the project's root. Those that Git ignores or `exclude` removes don't count.";
-  const files = new Set<RawPath>();
-  for (const [index, key] of keys.entries()) {
-    if (key.startsWith("!")) {
-      for (const path of matchPaths(files, [key.slice(1)])) files.delete(path);
-      continue;
-    }
-    const matched = project.match([key]);
-    if (matched.length === 0) throw errorHere([index], `${JSON.stringify(key)} matches no file`, hint);
-    for (const path of matched) files.add(path);
-  }
-  if (files.size === 0) throw errorHere([], "matches no file", hint);
-  return [...files];
+  const files = keyedPaths(project.paths, keys, (index) => {
+    throw errorHere([index], `${JSON.stringify(keys[index])} matches no file`, hint);
+  });
+  if (files.length === 0) throw errorHere([], "matches no file", hint);
+  return files;
 }

@@ -38,3 +38,18 @@ function pathsBelow(paths: ReadonlySet<RawPath>, folder: RawPath): RawPath[] {
   for (const path of paths) if (path[folder.length] === "/" && path.startsWith(folder)) below.push(path);
   return below;
 }
+
+/** What a `cache_key` matches. An entry that starts with `!` takes files back. `onMiss` hears of any other that matches none. */
+export function keyedPaths(paths: ReadonlySet<RawPath>, keys: string[], onMiss?: (index: number) => void): RawPath[] {
+  const files = new Set<RawPath>();
+  for (const [index, key] of keys.entries()) {
+    if (key.startsWith("!")) {
+      for (const path of matchPaths(files, [key.slice(1)])) files.delete(path);
+      continue;
+    }
+    const matched = matchPaths(paths, [key]);
+    if (matched.length === 0) onMiss?.(index);
+    for (const path of matched) files.add(path);
+  }
+  return [...files];
+}

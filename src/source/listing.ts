@@ -1,11 +1,13 @@
+import { posix } from "node:path";
 import type { Warning } from "../api/warning.ts";
 import { hasCode } from "../protocol/errors.ts";
-import { displayPath, type RawPath } from "../protocol/manifest.ts";
+import { displayPath, type RawPath, toRawPath } from "../protocol/manifest.ts";
 import { readText } from "./text.ts";
 
 /** Each reason for a warning, with its code and the words that lead its list of paths. */
 const concerns = {
   credentials: ["source_withheld", "Withheld, since they may hold credentials (grant values under [secrets] instead)"],
+  secretFile: ["source_withheld", "Withheld, since the profile names them in secrets.files"],
   dependencies: ["source_dependencies", "Left out, since a sandbox installs its own (add node_modules to .gitignore)"],
   submodule: ["submodule_missing", "Empty, since these submodules aren't initialised (git submodule update --init)"],
   lfsPointer: ["lfs_pointer", "Sent as Git LFS pointers, since their content isn't here (git lfs pull)"],
@@ -14,6 +16,19 @@ const concerns = {
 } as const;
 
 const namedInWarning = 20;
+
+function warningOf(concern: keyof typeof concerns, paths: RawPath[]): Warning {
+  const [code, lead] = concerns[concern];
+  const named = paths.slice(0, namedInWarning).map((path) => JSON.stringify(displayPath(path)));
+  const more = paths.length > named.length ? ` and ${paths.length - named.length} more` : "";
+  return { code, message: `${lead}: ${named.join(", ")}${more}.` };
+}
+
+/** Lists those of a profile's secret files that would otherwise have been source. */
+export function secretFileWarnings(whole: ReadonlySet<RawPath>, files: string[]): Warning[] {
+  const withheld = files.map((file) => toRawPath(posix.normalize(file))).filter((path) => whole.has(path));
+  return withheld.length > 0 ? [warningOf("secretFile", withheld)] : [];
+}
 
 /** A source's paths and warnings, while they are being gathered. */
 export class Listing {
@@ -40,12 +55,7 @@ export class Listing {
   }
 
   get warnings(): Warning[] {
-    return [...this.#noted].map(([concern, paths]) => {
-      const [code, lead] = concerns[concern];
-      const named = [...paths].slice(0, namedInWarning).map((path) => JSON.stringify(displayPath(path)));
-      const more = paths.size > named.length ? ` and ${paths.size - named.length} more` : "";
-      return { code, message: `${lead}: ${named.join(", ")}${more}.` };
-    });
+    return [...this.#noted].map(([concern, paths]) => warningOf(concern, [...paths]));
   }
 
   /** A reference such as `_authToken=${NPM_TOKEN}` is no credential. One in a comment still is. */

@@ -79,6 +79,8 @@ export interface Recipe {
   profile: Profile;
   /** The input hash that each step should have run with, by id. */
   stepHashes: Record<string, string>;
+  /** Digests of the profile's files, and of each keyed step's inputs by id. Without them a sync gives no warning. */
+  madeFrom?: { profile: string; steps: Record<string, string> };
 }
 
 /** What a task's sandbox holds. A checkpoint of it records the same. */

@@ -7,6 +7,7 @@ import { Services, stopServices } from "../services/services.ts";
 import { runStep } from "../steps/run-step.ts";
 import { trackGenerated } from "../sync/scan.ts";
 import type { Workspace } from "../sync/workspace.ts";
+import { keepingWork } from "./checkpoints/before-steps.ts";
 import { configure } from "./configure.ts";
 import { sandboxOf } from "./contents.ts";
 import type { HeldTask } from "./held-task.ts";
@@ -49,7 +50,7 @@ export async function converge(held: HeldTask, agent: AgentClient, untouched?: W
     // A server must not keep the dependencies that it loaded before they were installed again.
     if (pending.some((step) => !profile.taskSetup.includes(step)))
       await stopServices(agent, profile.services.filter(isOwn));
-    await runPending();
+    await keepingWork(held, agent, runPending);
   }
   await services.startAll();
   held.health = await awaitPreviews(run, expectations(held));

@@ -13,6 +13,7 @@ import type { TaskContext } from "./context.ts";
 import type { HeldTask } from "./held-task.ts";
 import { refuseUnsupported } from "./provider-fit.ts";
 import { secretsFor } from "./secrets.ts";
+import { digestInputs } from "./stale-steps.ts";
 
 /** What a worktree or a template asks for at this moment. */
 export interface Inputs extends WantedBase {
@@ -33,7 +34,8 @@ export async function readTarget(
   operation.warn(...inputs.warnings);
   // This also refuses a source past the limits, before anything is made.
   const wanted = await source.manifest();
-  return { ...inputs, wanted, recipe: { profile, stepHashes: taskStepHashes(plan, profile, wanted) } };
+  const madeFrom = await digestInputs(context, profile, { source, wanted });
+  return { ...inputs, wanted, recipe: { profile, stepHashes: taskStepHashes(plan, profile, wanted), madeFrom } };
 }
 
 /** Reads the source, the profile and the granted names, and plans the base that they call for. It changes nothing. */
@@ -67,6 +69,6 @@ export async function readInputs(
     secrets: () => resolveSecrets().delivery,
     loaded,
     commit,
-    warnings: [...loaded.warnings, ...source.warnings, ...resolved.warnings],
+    warnings: [...loaded.warnings, ...whole.warnings, ...resolved.warnings],
   };
 }

@@ -1,5 +1,7 @@
 import type { Warning } from "../api/warning.ts";
 import type { Profile } from "../profile/profile.ts";
+import { displayPath, type RawPath } from "../protocol/manifest.ts";
+import { Masker } from "../protocol/masker.ts";
 import { Delivery } from "../secrets/delivery.ts";
 import type { Binding, ProjectRow, TaskRow } from "../store/rows.ts";
 import { sandboxOf } from "./contents.ts";
@@ -18,4 +20,10 @@ export function secretsOf(context: TaskContext, project: ProjectRow, task: TaskR
   const { profile } = sandboxOf(task).contents.recipe;
   const supplied = [...context.supplied.of(task.id)].map(([name, value]) => [name, value.reveal()] as const);
   return new Map([...context.grants.guarded({ project, worktree: task.worktree, profile }), ...supplied]);
+}
+
+/** Paths from a task's sandbox, as a message may name them. */
+export function maskedPaths(context: TaskContext, project: ProjectRow, task: TaskRow, paths: RawPath[]): string[] {
+  const masker = new Masker(paths.length > 0 ? [...secretsOf(context, project, task).values()] : []);
+  return paths.map((path) => masker.mask(displayPath(path)));
 }

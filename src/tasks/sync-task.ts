@@ -21,6 +21,7 @@ import type { TaskContext, TaskKey } from "./context.ts";
 import { reviveServices } from "./converge.ts";
 import { type HeldTask, holdTask, requireTask, taskResource } from "./held-task.ts";
 import { whileUp } from "./machine.ts";
+import { warnIfStale } from "./stale-steps.ts";
 import { survey } from "./work/work.ts";
 
 /** A task's source on the host, at one moment. */
@@ -116,16 +117,19 @@ interface SyncOptions {
   read?: () => Promise<HostSource>;
 }
 
-/** Brings a task's source up to date with the host, and restarts the services that don't reload. It runs no step. */
+/** Brings a task's source up to date with the host, and restarts the services that don't reload. It runs no step, and warns if one is due. */
 export async function syncTask(context: TaskContext, key: TaskKey, operation: Operation, options: SyncOptions = {}) {
   const { force, read = () => readHostSource(context, key) } = options;
   const contended = context.leases.holder(taskResource(key)) !== undefined;
   if (contended) {
     // With nothing to send or to wait for, a command waits for no lock.
-    const { wanted } = await read();
+    const host = await read();
     const { synced, sandboxId } = requireTask(context, key);
     const connection = context.connections.get(sandboxId);
-    if (manifestDigest(wanted) === synced && !(connection && (connection.isSyncing || mayLag(connection)))) return [];
+    if (manifestDigest(host.wanted) === synced && !(connection && (connection.isSyncing || mayLag(connection)))) {
+      await warnIfStale(context, key, host, operation);
+      return [];
+    }
   }
 
   return holdTask(context, key, operation, async (held) => {
@@ -137,6 +141,7 @@ export async function syncTask(context: TaskContext, key: TaskKey, operation: Op
       connection.isSyncing = true;
       using _ = { [Symbol.dispose]: () => (connection.isSyncing = false) };
       const files = await sendChanges(held, agent, host, { force, unawaited: options.read !== undefined });
+      await warnIfStale(context, key, host, operation);
       const mayRestart =
         (files.length > 0 || wasBehind) &&
         held.row.state === "running" &&

@@ -163,7 +163,8 @@ test.for(Object.keys(enter))(
 );
 
 test("rm refuses commits on a side branch, and a stash, which the working files don't show", async () => {
-  const task = await siteWith(shared).up("main");
+  const project = siteWith(shared);
+  const task = await project.up("main");
   await output(
     task,
     "git switch -qc idea && echo idea >idea.txt && git add . && git commit -qm Idea && git switch -q main",
@@ -171,9 +172,14 @@ test("rm refuses commits on a side branch, and a stash, which the working files 
   await expect(task.remove()).rejects.toThrow("idea in the task's own Git repository");
   await output(task, "git tag kept idea && git branch -qD idea");
   await expect(task.remove()).rejects.toThrow("kept in the task's own Git repository");
-  await output(task, "git tag -d kept && git branch unused && echo more >>page.txt && git stash -q");
+  await output(task, "git branch unused && echo more >>page.txt && git stash -q");
   await expect(task.remove()).rejects.toThrow("nowhere else: stash in");
-  await output(task, "git stash drop");
+  const { hint } = await task.remove().catch((error) => error);
+  for (const [, command] of hint.matchAll(/`basefork (.*?)`/g)) {
+    const { exitCode, stderr } = await project.run(command.replace("NAME", "kept").split(" "));
+    expect(exitCode, stderr).toBe(0);
+  }
+  expect(String(project.git("show", "basefork/main:idea.txt", "basefork/main:page.txt"))).toMatch(/^idea\nhellomore/);
   await task.remove();
 });
 

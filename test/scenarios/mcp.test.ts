@@ -112,6 +112,9 @@ test("over stdio, the client builds and repairs an app in a repository's task, a
 
   writeFileSync(join(dir, "note.txt"), "from the host");
   expect(await tools.call("run_command", { command: "cat note.txt" })).toContain("from the host");
+  writeFileSync(join(dir, ".basefork/sandbox.toml"), `${profile}[env]\nMODE = "new"\n`);
+  expect(await tools.call("run_command", { command: "true" })).toMatch(/the profile changed.*start_task/);
+  writeFileSync(join(dir, ".basefork/sandbox.toml"), profile);
 });
 
 test("a name means the task that it means now, whoever has changed that", async () => {

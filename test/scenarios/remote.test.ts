@@ -72,8 +72,13 @@ beforeAll(async () => {
     `git init -q -b main; git remote add origin git@example.com:ada/shop.git; mkdir .basefork huge
      echo "$profile" > .basefork/sandbox.toml; echo "$server" > server.cjs; printf hello > page.txt; echo old > old.txt
      echo .basefork > .gitignore; echo excluded-bytes > huge/data; ln -s /etc/passwd link; printf x > $'caf\\xe9'; chmod 755 server.cjs
-     git add -A; git commit -qm First; echo TOKEN=withheld-bytes > .env`,
-    { env: { profile: demoProfile.replace("\n", '\nexclude = ["huge/**"]\n'), server: demoFiles["server.cjs"] } },
+     git add -A; git commit -qm First; echo TOKEN=withheld-bytes | tee keys.txt > .env`,
+    {
+      env: {
+        profile: demoProfile.replace("\n", '\nexclude = ["huge/**"]\nsecrets.files = [".env", "keys.txt"]\n'),
+        server: demoFiles["server.cjs"],
+      },
+    },
   );
 });
 
@@ -91,6 +96,7 @@ test("up sends the checkout exactly, less what is excluded or withheld", async (
   const task = await json("basefork up");
   expect(task).toMatchObject({ name: "main", project: "shop", state: "running", labels: { owner: "ada" } });
   expect(task.previews[0].healthy).toBe(true);
+  expect(await sh("basefork up 2>&1")).toContain('secrets.files: "keys.txt".');
   const look = "sh -c 'readlink link; stat -c %a server.cjs; cat caf*; echo; ls -d .env huge 2>/dev/null || true'";
   expect(await sh(`basefork exec -- ${look}`)).toBe("/etc/passwd\n755\nx");
   expect([readdirSync(desk), await sh(`ls ${desk}`)]).toEqual([[], "hosts\nshop"]);

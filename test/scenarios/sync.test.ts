@@ -49,7 +49,10 @@ test("what was deleted or became a folder since the base was built is gone from 
 
 test("submodules arrive without their .git; an empty one, an LFS pointer and a dotenv file are reported", async () => {
   const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"a".repeat(64)}\nsize 12345\n`;
-  const project = projectOf({ "pointer.bin": pointer, "real.bin": pointer });
+  const project = projectOf(
+    { "pointer.bin": pointer, "real.bin": pointer, "keys.txt": "KEY=value" },
+    '[secrets]\nfiles = ["./keys.txt", "absent.txt"]',
+  );
   const library = repositoryWith({ "index.js": "library" });
   for (const path of ["full", "empty"]) project.git("submodule", "add", library.root, path);
   project.commit();
@@ -61,10 +64,12 @@ test("submodules arrive without their .git; an empty one, an LFS pointer and a d
     expect(exitCode, stderr).toBe(0);
     expect(stderr).toMatch(/empty.*submodule|submodule.*"empty"/);
     expect(stderr).toMatch(/LFS pointers.*"pointer.bin"/);
+    expect(stderr).toContain('secrets.files: "keys.txt".');
     if (flags.length === 0) expect(stderr).toMatch(/Withheld.*".env"/);
   }
   const [task, review] = [await project.up(), await project.up("review")];
-  for (const each of [task, review]) expect(await output(each, "ls -A full; test ! -e .env")).toBe("index.js");
+  for (const each of [task, review])
+    expect(await output(each, "ls -A full; test ! -e .env -a ! -e keys.txt")).toBe("index.js");
   expect(await output(task, "cat real.bin")).toBe("content");
 
   await output(task, "echo edited >full/index.js");
@@ -228,4 +233,41 @@ test("--rebase moves a task to its new base, with its changes to the source", as
   expect(changed(await task.diff())).toEqual(["added", "deleted", "edited"]);
   await task.restore((await task.checkpoints())[0]);
   expect(await output(task, "cat node_modules/data")).toBe("task");
+});
+
+test("a sync says when a step is due, and the up that reruns it keeps the edit that it overwrites", async () => {
+  const steps = `[[setup]]\nid = "client"\ncommand = "cat schema/* >client"\ncache_key = "schema/*"
+    [[task_setup]]\nid = "seed"\ncommand = "true"`;
+  const project = projectOf({ "schema/1": "1", page: "1" }, steps);
+  const task = await project.up();
+  const said = async (call) => {
+    const messages = [];
+    await call({
+      onProgress: ({ code, message }) => /^(setup_stale|work_overwritten)$/.test(code) && messages.push(message),
+    });
+    return messages.join("\n");
+  };
+  const [sync, up] = [(options) => task.sync(options), (options) => project.up(undefined, options)];
+  await output(task, "printf mine | tee client note");
+  project.write({ page: "2" });
+  expect(await said(sync)).toBe("");
+  expect([await said(up), await task.checkpoints()]).toEqual(["", []]);
+
+  const due = /: the inputs of step client changed.*`basefork up main`/;
+  project.write({ "schema/1": "edited" });
+  expect(await said(sync)).toMatch(due);
+  project.write({ "schema/1": "1" });
+  expect(await said(sync)).toBe("");
+  project.write({ "schema/2": "2" });
+  expect(await said(sync)).toMatch(due);
+  expect((await project.run(["exec", "--", "true"])).stderr).toMatch(due);
+
+  expect(await said(up)).toMatch(/overwrote .*: client\. Checkpoint before-setup-1 /);
+  expect([await said(sync), await output(task, "cat client")]).toEqual(["", "12"]);
+  await output(task, "printf later >note");
+  await task.pull();
+  await expect(task.remove()).rejects.toThrow(/before-setup-1 .* nowhere else: client$/);
+  await task.restore("before-setup-1");
+  expect(await output(task, "cat client")).toBe("mine");
+  expect(await said(sync)).toMatch(due);
 });

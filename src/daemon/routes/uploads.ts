@@ -52,7 +52,7 @@ export function addUploadRoutes(api: Api, daemon: Daemon): void {
       const known = uploads.find(project.id, checkout.worktree, null);
       const tasks = projectsOf(daemon, c).tasksOf(project);
       return c.json({
-        exclude: profile ? excludedBy(profile.file, profile.text) : [],
+        ...(profile ? excludedBy(profile.file, profile.text) : { exclude: [], secretFiles: [] }),
         digest: known ? manifestDigest(known.manifest) : null,
         pulls: tasks.flatMap((task) => (task.worktree === checkout.worktree ? task.pulls.map((it) => it.commit) : [])),
         sourceFiles: limits.sourceFiles,

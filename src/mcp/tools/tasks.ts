@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { hasCode } from "../../api/errors.ts";
 import { taskName } from "../../api/task.ts";
-import type { ProgressEvent, TaskInfo } from "../../sdk/index.ts";
+import type { TaskInfo } from "../../sdk/index.ts";
 import { inTask, project, type ToolCall, tool } from "../tool.ts";
 
 const resume = z.boolean().optional().describe("Continues a setup that a crash interrupted");
@@ -15,14 +15,7 @@ export function describe(task: TaskInfo, more = {}): string {
 
 /** Passes on no signal: clients give up after a minute or so, and a setup that was cancelled then would never end. */
 export async function make({ onProgress }: ToolCall, work: (options: object) => Promise<TaskInfo>) {
-  const warnings: string[] = [];
-  const task = await work({
-    onProgress(event: ProgressEvent) {
-      if (event.type === "warning") warnings.push(`Warning: ${event.message}`);
-      onProgress(event);
-    },
-  });
-  return [describe(task), ...warnings];
+  return describe(await work({ onProgress }));
 }
 
 export const taskTools = [

@@ -10,6 +10,7 @@ import { profileFiles } from "../../protocol/layout.ts";
 import { contentHash, type FileId, fileId, hashIn, type Manifest, type RawPath } from "../../protocol/manifest.ts";
 import { headCommit } from "../../source/checkout.ts";
 import { manifestDigest } from "../../source/digest.ts";
+import { secretFileWarnings } from "../../source/listing.ts";
 import { isAncestor, Revisions, requireCommit } from "../../source/revisions.ts";
 import type { Source } from "../../source/source.ts";
 import { readWorktree } from "../../source/worktree.ts";
@@ -56,7 +57,8 @@ export async function upload(
   }
   const digest = manifestDigest(manifest);
   const isNew = digest !== terms.digest;
-  const head = { ...json, ref, commit, merged, warnings: [...source.warnings] };
+  const warnings = [...whole.warnings, ...secretFileWarnings(whole.paths, terms.secretFiles)];
+  const head = { ...json, ref, commit, merged, warnings };
   await send(transport, { ...head, sameAs: isNew ? undefined : digest }, source, manifest, options);
   return { source, digest, isNew };
 }

@@ -2,7 +2,7 @@ import type { CheckpointInfo } from "../../api/task.ts";
 import type { Operation } from "../../operations/operation.ts";
 import { hasCode } from "../../protocol/errors.ts";
 import type { Manifest } from "../../protocol/manifest.ts";
-import type { TaskCheckpointRow } from "../../store/rows.ts";
+import type { Recipe, TaskCheckpointRow } from "../../store/rows.ts";
 import { sandboxOf, savedOf } from "../contents.ts";
 import type { TaskContext, TaskKey } from "../context.ts";
 import { type HeldTask, holdTask, requireTask } from "../held-task.ts";
@@ -21,17 +21,21 @@ export const listCheckpoints = (context: TaskContext, key: TaskKey) =>
 
 /**
  * The checkpoint that comes before anything which would otherwise lose work. A sandbox that is gone has none. `undone`
- * are the earlier checkpoints whose work goes with it, and `carried` is the work that the task takes along.
+ * are the earlier checkpoints whose work goes with it, and `carried` is the work that the task takes along. `recipe` is
+ * saved in place of the task's.
  */
 export async function saveBefore(
   held: HeldTask,
-  what: "restore" | "reset" | "rebase" | "force",
-  { undone = [], carried }: { undone?: readonly TaskCheckpointRow[]; carried?: Manifest } = {},
-): Promise<void> {
+  what: "restore" | "reset" | "rebase" | "force" | "setup",
+  { undone = [], carried, recipe }: { undone?: readonly TaskCheckpointRow[]; carried?: Manifest; recipe?: Recipe } = {},
+): Promise<TaskCheckpointRow | undefined> {
   const { context } = held;
-  const last = await save(held, numberedName(context.store, held.row, `before-${what}`), true).catch((error) => {
-    if (!hasCode(error, "not_found")) throw error;
-  });
+  const last = await save(held, numberedName(context.store, held.row, `before-${what}`), true, recipe).catch(
+    (error) => {
+      if (!hasCode(error, "not_found")) throw error;
+      return undefined;
+    },
+  );
   const tip = last?.id ?? "";
   const mark = (id: string, leftBehind: TaskCheckpointRow["leftBehind"]) =>
     context.store.taskCheckpoints.update(id, { leftBehind });
@@ -39,14 +43,24 @@ export async function saveBefore(
     for (const { id, leftBehind } of undone) if (!leftBehind) mark(id, { tip });
     if (last) mark(tip, { tip, saved: [...(carried ?? savedOf(context, held.row) ?? [])] });
   });
+  return last;
 }
 
-async function save(held: HeldTask, name: string, automatic: boolean): Promise<TaskCheckpointRow> {
+async function save(held: HeldTask, name: string, automatic: boolean, recipe?: Recipe): Promise<TaskCheckpointRow> {
   const { sandboxId, contents } = sandboxOf(held.row);
   const id = await held.operation.step(`checkpoint:${name}`, `Saving checkpoint ${name}`, () =>
     held.provider.checkpoint(sandboxId),
   );
-  const row = { id, taskId: held.row.id, name, automatic, leftBehind: null, ...contents, createdAt: Date.now() };
+  const row = {
+    id,
+    taskId: held.row.id,
+    name,
+    automatic,
+    leftBehind: null,
+    ...contents,
+    ...(recipe && { recipe }),
+    createdAt: Date.now(),
+  };
   held.lease.write(() => {
     held.context.store.taskCheckpoints.insert(row);
     held.provider.keep(id);

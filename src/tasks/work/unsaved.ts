@@ -1,8 +1,7 @@
 import { listNames } from "../../api/wording.ts";
 import type { Operation } from "../../operations/operation.ts";
 import { BaseforkError, hasCode } from "../../protocol/errors.ts";
-import { displayPath, type Manifest, type RawPath } from "../../protocol/manifest.ts";
-import { Masker } from "../../protocol/masker.ts";
+import type { Manifest, RawPath } from "../../protocol/manifest.ts";
 import type { AgentClient } from "../../sandbox/agent-client.ts";
 import { runCommand } from "../../sandbox/commands.ts";
 import type { TaskCheckpointRow } from "../../store/rows.ts";
@@ -10,8 +9,10 @@ import { unsavedWork } from "../../sync/workspace.ts";
 import { savedOf, workspaceOf } from "../contents.ts";
 import type { HeldTask } from "../held-task.ts";
 import { boot, freeze, whileUp } from "../machine.ts";
-import { secretsOf } from "../secrets.ts";
+import { maskedPaths } from "../secrets.ts";
 import { survey } from "./work.ts";
+
+const inOwnGit = " in the task's own Git repository";
 
 interface Unsaved {
   names: string[];
@@ -26,11 +27,16 @@ interface Unsaved {
 export async function assertNothingToLose(held: HeldTask): Promise<void> {
   const { row } = held;
   if (row.sandboxId === null) return;
-  const refuse = async (message: string, { cause, checkpoint }: { cause?: unknown; checkpoint?: string }) => {
+  const refuse = async (message: string, { cause, checkpoint, names }: Partial<Unsaved> & { cause?: unknown }) => {
     if (row.state === "paused" && held.row.state === "running") await freeze(held);
     const first = checkpoint === undefined ? "" : "After `basefork restore` to it, ";
     const save = row.worktree === null ? "`basefork export` saves them as a zip" : "`basefork pull` brings them home";
-    throw new BaseforkError("unpulled_changes", message, { hint: `${first}${save}. --force deletes them.`, cause });
+    const git = `basefork exec ${row.name} --no-sync -- git`;
+    const gather = names?.some((name) => name.endsWith(inOwnGit))
+      ? `\`${git} merge NAME\` puts a branch or tag into the working files, and \`${git} stash pop\` a stash. Then `
+      : "";
+    const hint = `${first}${gather}${save}. --force deletes them.`;
+    throw new BaseforkError("unpulled_changes", message, { hint, cause });
   };
   const found = await whileUp(held, (agent) => findUnsaved(held, agent)).catch((cause) => {
     const error = BaseforkError.from(cause);
@@ -98,8 +104,7 @@ async function unsavedIn(held: HeldTask, checkpoint: TaskCheckpointRow, current:
 }
 
 async function namesOf({ context, key, operation, row }: HeldTask, agent: AgentClient, paths: RawPath[]) {
-  const masker = new Masker(paths.length > 0 ? [...secretsOf(context, key.project, row).values()] : []);
-  return [...paths.map((path) => masker.mask(displayPath(path))), ...(await sideBranches(agent, operation))];
+  return [...maskedPaths(context, key.project, row, paths), ...(await sideBranches(agent, operation))];
 }
 
 /** The stash, and the branches and tags in the sandbox's own repository with commits that the checked-out one lacks. */
@@ -108,5 +113,5 @@ async function sideBranches(agent: AgentClient, { signal }: Operation): Promise<
   const format = "--format=%(if)%(parent)%(then)%(refname:short)%(end)";
   const command = ["git", "for-each-ref", "--no-merged=HEAD", format, "refs/heads", "refs/tags", "refs/stash"];
   const { stdout } = await runCommand(agent, { command, timeoutMs: 60_000 }, 10_000, { signal });
-  return stdout.split("\n").flatMap((name) => (name ? `${name} in the task's own Git repository` : []));
+  return stdout.split("\n").flatMap((name) => (name ? name + inOwnGit : []));
 }
