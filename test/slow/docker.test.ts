@@ -2,7 +2,9 @@ import { once } from "node:events";
 import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { createServer } from "node:tls";
+import Docker from "dockerode";
 import { execa } from "execa";
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
 import { createDockerProvider } from "../../src/providers/docker/provider.ts";
@@ -236,6 +238,48 @@ test("`docker system prune` costs no task its files, after a reboot of the engin
   const { exitCode, stderr } = await project.run(["restore", "stopped", "before-restore-1"]);
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining("`docker system prune --all`")]);
   await expectWork();
+});
+
+/** Hands the next such call on any container to `around`, with a function that makes it. */
+function intercept(verb, around) {
+  const spy = vi.spyOn(Docker.Container.prototype, verb).mockImplementationOnce(function () {
+    spy.mockRestore();
+    return around(() => this[verb]());
+  });
+  onTestFinished(() => spy.mockRestore());
+}
+
+test("a start that follows a stop at the disk limit is not undone by that stop's last call", async () => {
+  const { provider, image } = await docker.newSubject();
+  await works(provider, image, "a");
+  await shell(provider, "a", "head -c 8M /dev/zero >large");
+  let started;
+  const frozen = new Promise((resolve) =>
+    intercept("pause", async (pause) => {
+      started = provider.start("a");
+      // The start has its chance to overtake.
+      await Promise.race([started, sleep(10_000)]);
+      await pause().finally(resolve);
+    }),
+  );
+  await provider.setResources("a", { diskBytes: 2 ** 22 });
+  await frozen;
+  await started;
+  expect(await shell(provider, "a", "rm large; echo freed")).toBe("freed");
+});
+
+test("a start that is half done is listed as running, so that the next daemon stops it", async () => {
+  const { provider, image, open } = await docker.newSubject();
+  await provider.create("a", { image });
+  let seen;
+  intercept("start", async (start) => {
+    seen = await open().list();
+    return start();
+  });
+  await provider.start("a");
+  expect(seen.sandboxes).toEqual([{ id: "a", running: true }]);
+  await provider.stop("a");
+  expect((await open().list()).sandboxes).toEqual([{ id: "a", running: false }]);
 });
 
 test("a sandbox that its memory limit ends says so", async () => {

@@ -32,6 +32,7 @@ interface LimitRecord {
 export class Limiter {
   readonly #engine: Engine;
   readonly #watches = new Map<string, NodeJS.Timeout>();
+  readonly #stopping = new Map<string, Promise<void>>();
 
   constructor(engine: Engine) {
     this.#engine = engine;
@@ -71,6 +72,11 @@ export class Limiter {
   unwatch(id: string): void {
     clearTimeout(this.#watches.get(id));
     this.#watches.delete(id);
+  }
+
+  /** Waits for a stop at the disk limit. It takes several calls, whose last would freeze a run that began meanwhile. */
+  async settled(id: string): Promise<void> {
+    await this.#stopping.get(id)?.catch(() => {});
   }
 
   end(id: string): void {
@@ -137,7 +143,9 @@ export class Limiter {
     try {
       this.#update(id, { stoppedForDisk: true, overDiskBytes: bytes });
     } finally {
-      await park(this.#engine, id, found);
+      const stopping = park(this.#engine, id, found).finally(() => this.#stopping.delete(id));
+      this.#stopping.set(id, stopping);
+      await stopping;
     }
     return undefined;
   }

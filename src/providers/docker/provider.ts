@@ -24,7 +24,7 @@ import { diagnose, isTrial } from "./doctor.ts";
 import { Engine } from "./engine.ts";
 import { Gateways } from "./gateways.ts";
 import { Limiter } from "./limiter.ts";
-import { beginRun, findRunning, isRunning, park, runOf } from "./runs.ts";
+import { beginRun, findRunning, isRunning, mayRun, park } from "./runs.ts";
 import { Share } from "./share.ts";
 import { sweep } from "./sweep.ts";
 import { readHoldings, readMeter, volumeSizes } from "./usage.ts";
@@ -89,8 +89,10 @@ class DockerProvider implements Provider {
   }
 
   async start(id: string, { egress = "public", gated = false }: StartOptions = {}): Promise<void> {
+    await this.#limiter.settled(id);
     const [container, gateway] = await Promise.all([this.#container(id), this.#gateways.running(id)]);
     if (gateway && isRunning(this.#engine, id, container)) return;
+    await this.#forget(id);
     await this.#cutOff(id);
     try {
       mkdirSync(this.#folder(id), { recursive: true });
@@ -128,6 +130,7 @@ class DockerProvider implements Provider {
   }
 
   async stop(id: string): Promise<void> {
+    await this.#forget(id);
     const container = await this.#find(id);
     await Promise.all([this.#cutOff(id), container && park(this.#engine, id, container)]);
     this.#limiter.end(id);
@@ -167,7 +170,7 @@ class DockerProvider implements Provider {
   }
 
   async destroy(id: string): Promise<void> {
-    this.#forget(id);
+    await this.#forget(id);
     await Promise.all([this.#engine.remove(this.#engine.nameOf(id)), this.#gateways.remove(id)]);
     rmSync(this.#folder(id), { recursive: true, force: true });
     await sweep(this.#engine, this.#checkpoints);
@@ -178,9 +181,8 @@ class DockerProvider implements Provider {
     const sandboxes = containers
       .filter(({ name, id }) => name === this.#engine.nameOf(id) && !isTrial(id))
       .filter(({ id, State }) => State !== "created" || existsSync(this.#folder(id)));
-    const runs = async (id: string) => Boolean(runOf(this.#engine, id) && (await findRunning(this.#engine, id)));
     return {
-      sandboxes: await Promise.all(sandboxes.map(async ({ id }) => ({ id, running: await runs(id) }))),
+      sandboxes: await Promise.all(sandboxes.map(async ({ id }) => ({ id, running: await mayRun(this.#engine, id) }))),
       checkpoints: images.flatMap(({ checkpoints }) => checkpoints),
     };
   }
@@ -213,13 +215,13 @@ class DockerProvider implements Provider {
     return (await this.#engine.facts()).MemTotal;
   }
 
-  #forget(id: string): void {
+  async #forget(id: string): Promise<void> {
     this.#limiter.unwatch(id);
     this.#channels.drop(id);
+    await this.#limiter.settled(id);
   }
 
   async #cutOff(id: string): Promise<void> {
-    this.#forget(id);
     await this.#gateways.keepRefusals(id);
     await this.#gateways.remove(id);
   }

@@ -19,6 +19,8 @@ export const parked = ["/bin/sh", "-c", 'read -r _ && exec "$@" </dev/null', "pa
 export const staysUp = { RestartPolicy: { Name: "always" }, NetworkMode: "none" };
 
 const recordOf = (engine: Engine, id: string) => engine.path("sandboxes", id, "run.json");
+/** Stands for the run's time until a start is complete. */
+const starting = "starting";
 
 /** When the container began the run that the sandbox was started in, unless it has been stopped since. */
 export const runOf = (engine: Engine, id: string) => readRecord<string>(recordOf(engine, id));
@@ -33,8 +35,15 @@ export async function findRunning(engine: Engine, id: string): Promise<Container
   return found && isRunning(engine, id, found) ? found : undefined;
 }
 
+/** A start that a dead daemon left half done counts, so that the next daemon stops its agent and its gateway. */
+export async function mayRun(engine: Engine, id: string): Promise<boolean> {
+  const run = runOf(engine, id);
+  return run === starting || Boolean(run && (await findRunning(engine, id)));
+}
+
 /** Starts the agent in a new run. The sandbox counts as running once the result is called. */
 export async function beginRun(engine: Engine, id: string, { Id }: Container): Promise<() => void> {
+  writeRecord(recordOf(engine, id), starting);
   await restart(engine, "start a sandbox", Id);
   const { State } = await engine.call("inspect a sandbox", (api) => api.getContainer(Id).inspect());
   // The engine refuses a container that has ended already, and the caller's first connection says why it did.
