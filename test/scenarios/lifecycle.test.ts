@@ -170,7 +170,7 @@ test("rm refuses commits on a side branch, and a stash, which the working files 
     "git switch -qc idea && echo idea >idea.txt && git add . && git commit -qm Idea && git switch -q main",
   );
   await expect(task.remove()).rejects.toThrow("idea in the task's own Git repository");
-  await output(task, "git tag kept idea && git branch -qD idea");
+  await output(task, "git tag -am Kept kept idea && git branch -qD idea");
   await expect(task.remove()).rejects.toThrow("kept in the task's own Git repository");
   await output(task, "git branch unused && echo more >>page.txt && git stash -q");
   await expect(task.remove()).rejects.toThrow("nowhere else: stash in");

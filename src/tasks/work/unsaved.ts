@@ -109,8 +109,8 @@ async function namesOf({ context, key, operation, row }: HeldTask, agent: AgentC
 
 /** The stash, and the branches and tags in the sandbox's own repository with commits that the checked-out one lacks. */
 async function sideBranches(agent: AgentClient, { signal }: Operation): Promise<string[]> {
-  // A commit with no parent is a snapshot of the source.
-  const format = "--format=%(if)%(parent)%(then)%(refname:short)%(end)";
+  // A commit with no parent is a snapshot of the source. The * looks through an annotated tag.
+  const format = "--format=%(if)%(parent)%(*parent)%(then)%(refname:short)%(end)";
   const command = ["git", "for-each-ref", "--no-merged=HEAD", format, "refs/heads", "refs/tags", "refs/stash"];
   const { stdout } = await runCommand(agent, { command, timeoutMs: 60_000 }, 10_000, { signal });
   return stdout.split("\n").flatMap((name) => (name ? name + inOwnGit : []));
