@@ -1,12 +1,10 @@
 import { tmpdir } from "node:os";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { PullRequest, PullResult, SyncResult } from "../../api/changes.ts";
-import { hasCode } from "../../api/errors.ts";
 import { defaultLimits } from "../../api/limits.ts";
 import { type Frame, frameJson, writeTo } from "../../protocol/frames.ts";
 import type { RawPath } from "../../protocol/manifest.ts";
 import type { SpooledFile } from "../../source/spool.ts";
-import { SourceWatcher } from "../../source/watcher.ts";
+import { WatchLoop } from "../../source/watch-loop.ts";
 import { readWorktree } from "../../source/worktree.ts";
 import { lostDaemon } from "../endpoint.ts";
 import type { OperationOptions, Transport } from "../transport.ts";
@@ -21,10 +19,6 @@ interface Binding {
 }
 
 const pathsAtOnce = 1000;
-/** An editor's save is a few system calls, and must not be read between them. */
-const settleMs = 10;
-/** Everything is looked at now and then, for what the watcher missed, using about 2% of the time. */
-const fullLook = { leastMs: 2_000, restFactor: 50 };
 
 /** For a task that was uploaded: what the daemon does in a worktree on its own host, done in the client's. */
 export class BoundCheckout {
@@ -43,39 +37,21 @@ export class BoundCheckout {
 
   /** `sync` has the daemon send the last upload to the task. */
   async *watch(sync: () => Promise<SyncResult>, { onProgress, signal }: OperationOptions): AsyncGenerator<SyncResult> {
-    let touched = new AbortController();
-    let listed: ReadonlySet<RawPath> = new Set();
-    // Writes to a file that isn't source, such as a log, change nothing.
-    using watcher = new SourceWatcher(folderOf(this.#task), (path, renamed) => {
-      if (renamed || listed.has(path)) touched.abort();
-    });
+    using loop = new WatchLoop(folderOf(this.#task), (warning) => onProgress?.({ type: "warning", ...warning }));
+    let listed: ReadonlySet<RawPath> | undefined;
     let synced: string | undefined;
-    let obstacle: string | undefined;
     for (let isFirst = true; ; isFirst = false) {
-      touched = new AbortController();
-      const startedAt = performance.now();
-      let result: SyncResult | undefined = isFirst ? { files: [] } : undefined;
-      let restMs = fullLook.leastMs;
-      try {
-        const { source, digest, isNew } = await this.#upload({ signal });
-        restMs = Math.max(restMs, (performance.now() - startedAt) * fullLook.restFactor);
-        // What changed before its folder was watched is seen by looking once more.
-        if (source.paths !== listed) touched.abort();
+      const watched = listed;
+      const result = await loop.attempt(async () => {
+        const { source, digest, isNew } = await loop.look(() => this.#upload({ signal }));
         listed = source.paths;
-        watcher.follow(listed);
-        if (isNew || digest !== synced || obstacle) result = await sync();
+        const sent = isNew || digest !== synced || loop.isHeldUp ? await sync() : undefined;
         synced = digest;
-        obstacle = undefined;
-      } catch (error) {
-        if (!hasCode(error, "conflict", "source_unreadable", "source_changed", "invalid_profile")) throw error;
-        const { code, message, hint } = error;
-        if (message !== obstacle) onProgress?.({ type: "warning", code, message: `${message} ${hint}` });
-        obstacle = message;
-      }
-      if (result) yield result;
-      const wake = AbortSignal.any([touched.signal, ...(signal ? [signal] : [])]);
-      await sleep(restMs, undefined, { signal: wake }).catch(() => {});
-      await sleep(settleMs, undefined, { signal });
+        return sent;
+      });
+      if (result || isFirst) yield result ?? { files: [] };
+      // What changed before its folder was watched is seen by looking once more.
+      if (listed === watched) await loop.next(signal);
     }
   }
 
