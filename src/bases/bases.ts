@@ -157,9 +157,8 @@ export class Bases {
       const deletion = new FencedProvider(provider, store, lease).discardAll(
         [...owned, { kind: "cache", id: scope }],
         () => {
-          for (const { id } of checkpoints) store.checkpoints.delete(id);
           for (const { id } of bases) store.bases.delete(id);
-          store.manifests.release(...checkpoints.flatMap(({ synced, generated }) => [synced, generated]));
+          store.forgetCheckpoints("checkpoints", checkpoints);
         },
       );
       // Unlinking a large base takes seconds. The journal has it by now, and sees it through a failure or a crash.
@@ -183,12 +182,7 @@ export class Bases {
     if (known.length === 0) return;
     const present = new Set((await provider.list()).checkpoints);
     const missing = known.filter(({ id }) => !present.has(id));
-    store.write(() => {
-      for (const { id, synced, generated } of missing) {
-        store.checkpoints.delete(id);
-        store.manifests.release(synced, generated);
-      }
-    });
+    store.write(() => store.forgetCheckpoints("checkpoints", missing));
   }
 
   #checkpoint(hash: string): CheckpointRow | undefined {

@@ -2,11 +2,11 @@ import { once } from "node:events";
 import { chmodSync, rmSync, statSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { homeFiles } from "../api/home.ts";
 import { type HttpHandlers, hostnameOf, httpServer, listenOnLoopback } from "../network/loopback.ts";
 import { sweepUploads } from "../projects/upload-upkeep.ts";
+import { atMost } from "../protocol/deadline.ts";
 import { BaseforkError, hasErrno } from "../protocol/errors.ts";
 import { Expiry } from "../tasks/expiry.ts";
 import { deleteStranded, recover } from "../tasks/recovery.ts";
@@ -29,7 +29,7 @@ export async function serve(home: string, daemon: Daemon, { replace }: { replace
   const { store } = daemon.context;
   const shutDown = async () => {
     const { spares, bases } = daemon.context;
-    const deleted = Promise.race([Promise.all([spares.close(), bases.purged()]), sleep(shutdownGraceMs)]);
+    const deleted = atMost(shutdownGraceMs, Promise.all([spares.close(), bases.purged()]));
     await Promise.all([daemon.operations.cancelAll(shutdownGraceMs), deleted]);
     // Tasks go on. The socket's file stays, since by now it may be a successor's.
     process.exit(0);
@@ -43,7 +43,7 @@ export async function serve(home: string, daemon: Daemon, { replace }: { replace
   let hasPort = await takePort(daemon, tcp, { waitForIt: replace });
   const report = (error: unknown) => log("Recovery:", error);
   // A provider that doesn't answer must not keep the others' tasks waiting.
-  await Promise.race([recover(daemon.context, report), sleep(recoveryMs)]);
+  await atMost(recoveryMs, recover(daemon.context, report));
   let hasPreviewPorts = await daemon.addresses.listenOnAll();
   recovered();
 

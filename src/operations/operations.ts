@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { atMost } from "../protocol/deadline.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Operation } from "./operation.ts";
 
@@ -27,9 +27,6 @@ export class Operations {
   async cancelAll(graceMs: number): Promise<void> {
     const running = [...this.#running.values()];
     for (const { operation } of running) operation.cancel();
-    await Promise.race([
-      Promise.allSettled(running.map(({ result }) => result)),
-      sleep(graceMs, undefined, { ref: false }),
-    ]);
+    await atMost(graceMs, Promise.allSettled(running.map(({ result }) => result)));
   }
 }

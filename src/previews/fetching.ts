@@ -13,9 +13,16 @@ import { notListening } from "./upstream.ts";
 /** How long after its own limit the agent may take to answer. */
 const graceMs = 30_000;
 
-export function unknownPreview(task: string, wanted: string | undefined, previews: readonly { name: string }[]) {
+/** The one that is named, or else the primary one. */
+export function choosePreview<Named extends { name: string }>(
+  task: string,
+  wanted: string | undefined,
+  previews: readonly Named[],
+): Named {
+  const preview = previews.find(({ name }) => name === (wanted ?? name));
+  if (preview) return preview;
   const names = previews.map(({ name }) => name);
-  return new BaseforkError("not_found", `Task ${task} has no preview${wanted ? ` named ${wanted}` : ""}.`, {
+  throw new BaseforkError("not_found", `Task ${task} has no preview${wanted ? ` named ${wanted}` : ""}.`, {
     hint: names.length > 0 ? `Its previews: ${listNames(names)}.` : "`basefork status` shows what runs in it.",
   });
 }
@@ -30,9 +37,7 @@ export function fetchPreview(
   const { signal } = operation;
   return withAgent(context, key, { wake: true, operation }, async (agent) => {
     const { profile } = sandboxOf(requireTask(context, key)).contents.recipe;
-    const previews = previewsOf(profile);
-    const preview = wanted === undefined ? previews[0] : previews.find(({ name }) => name === wanted);
-    if (!preview) throw unknownPreview(key.name, wanted, previews);
+    const preview = choosePreview(key.name, wanted, previewsOf(profile));
     const port = previewPort(profile, preview, await agent.call("status", {}, { signal }));
     if (port === undefined) throw notListening(preview);
     const { pathname, search } = new URL(`http://localhost${path}`);

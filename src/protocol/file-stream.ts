@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { BaseforkError, hasErrno } from "./errors.ts";
 import { blankFrame, encodeFrame, type Frame, frameJson, jsonFrame } from "./frames.ts";
-import { displayPath, type FileMode, fileMode, type RawPath, toRawPath } from "./manifest.ts";
+import { displayPath, type FileMode, fileMode, type RawPath, readNoFollow, toRawPath } from "./manifest.ts";
 
 /** In a stream of files, each is a `message` frame with this, then exactly `size` bytes in `data` frames. */
 export interface FileHeader {
@@ -38,7 +38,7 @@ export function* fileFrames(source: Buffer, path: RawPath, isLink: boolean): Gen
       yield jsonFrame("message", { path, mode: "link", size: text.length } satisfies FileHeader);
       return yield encodeFrame("data", text);
     }
-    file = fs.openSync(source, fs.constants.O_RDONLY | fs.constants.O_NOFOLLOW | fs.constants.O_NONBLOCK);
+    file = fs.openSync(source, readNoFollow);
     const stats = fs.fstatSync(file);
     if (!stats.isFile()) throw changed();
     yield jsonFrame("message", { path, mode: fileMode(stats), size: stats.size } satisfies FileHeader);

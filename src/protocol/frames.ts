@@ -36,6 +36,12 @@ export const jsonFrame = (kind: FrameKind, value: unknown) => encodeFrame(kind, 
 
 export const frameJson = (frame: Frame): unknown => JSON.parse(frame.payload.toString());
 
+/** A list of any length, as messages that each hold a part of it. */
+export function* listFrames(items: readonly unknown[]): Generator<Buffer> {
+  const perFrame = 1000;
+  for (let at = 0; at < items.length; at += perFrame) yield jsonFrame("message", items.slice(at, at + perFrame));
+}
+
 /** Frames bytes of any size. */
 export async function* dataFrames(chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): AsyncGenerator<Buffer> {
   const pieceBytes = 1 << 20;

@@ -45,13 +45,16 @@ export const fileId = (mode: FileMode, content: Hash): FileId => `${mode}:${cont
 
 export const hashIn = (id: FileId) => id.slice(id.indexOf(":") + 1);
 
+/** Flags for a path that may have become a link, or a pipe on which `open` would wait for ever. */
+export const readNoFollow = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
 const readBuffer = Buffer.allocUnsafeSlow(1 << 18);
 
 /** The id of the regular file or link that `stats` (from `lstat`) describes. A link is never followed. */
 export function readFileId(path: Buffer, stats: Stats): FileId {
   const content = contentHash();
   if (stats.isSymbolicLink()) return fileId("link", content.update(readlinkSync(path, "buffer")));
-  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const file = openSync(path, readNoFollow);
   try {
     for (let size = readSync(file, readBuffer); size > 0; size = readSync(file, readBuffer)) {
       content.update(readBuffer.subarray(0, size));

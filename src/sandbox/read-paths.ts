@@ -1,11 +1,9 @@
 import { PassThrough } from "node:stream";
 import { BaseforkError } from "../protocol/errors.ts";
 import { decodeFiles, type StreamedFile } from "../protocol/file-stream.ts";
-import { type Frame, jsonFrame, writeTo } from "../protocol/frames.ts";
+import { type Frame, listFrames, writeTo } from "../protocol/frames.ts";
 import type { RawPath } from "../protocol/manifest.ts";
 import type { AgentClient } from "./agent-client.ts";
-
-const pathsPerFrame = 1000;
 
 /**
  * Streams these files and links out of the workspace, or out of its folder `root`, in the order given. No link under
@@ -19,18 +17,13 @@ export async function readPaths(
   { root, signal }: { root?: string; signal?: AbortSignal } = {},
 ): Promise<void> {
   const wanted = new Set(paths);
-  const unique = [...wanted];
-  function* input() {
-    for (let at = 0; at < unique.length; at += pathsPerFrame) {
-      yield jsonFrame("message", unique.slice(at, at + pathsPerFrame));
-    }
-  }
+  const input = listFrames([...wanted]);
   const frames = new PassThrough({ objectMode: true, highWaterMark: 4 });
   const onFrame = (frame: Frame) => {
     if (frames.destroyed) throw new Error("The reader has gone.");
     return writeTo(frames, frame as never);
   };
-  const called = agent.call("readPaths", { root }, { input: input(), onFrame, signal, deadlineMs: null }).then(
+  const called = agent.call("readPaths", { root }, { input, onFrame, signal, deadlineMs: null }).then(
     () => frames.end(),
     (error) => frames.destroy(error),
   );

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
 import { BaseforkError } from "../protocol/errors.ts";
+import { profileFiles } from "../protocol/layout.ts";
 import { realFolder, runGit } from "./git.ts";
 import { findCommit } from "./revisions.ts";
 
@@ -19,8 +20,7 @@ export interface Checkout {
 }
 
 const projectMarkers = [
-  ".basefork/sandbox.toml",
-  ".tde/sandbox.toml",
+  ...profileFiles,
   "package-lock.json",
   "npm-shrinkwrap.json",
   "pnpm-lock.yaml",

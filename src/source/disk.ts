@@ -1,6 +1,7 @@
-import { closeSync, constants, fstatSync, lstatSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
+import { closeSync, fstatSync, lstatSync, openSync, readlinkSync, readSync, type Stats } from "node:fs";
 import { BaseforkError, hasErrno } from "../protocol/errors.ts";
-import { displayPath, fileMode, pathOnDisk, type RawPath } from "../protocol/manifest.ts";
+import { isFileOrLink } from "../protocol/file-tree.ts";
+import { displayPath, fileMode, pathOnDisk, type RawPath, readNoFollow } from "../protocol/manifest.ts";
 import type { SourceFile } from "./source.ts";
 import { settlesAt } from "./stamp.ts";
 
@@ -33,11 +34,11 @@ export class DiskView {
   /** Undefined unless `path` is a regular file or a link. `stats` describes what was opened. */
   open(path: RawPath): (SourceFile & { stats: Stats }) | undefined {
     const found = this.stat(path);
-    if (!found || !isSourceKind(found)) return undefined;
+    if (!found || !isFileOrLink(found)) return undefined;
     return unlessVanished(path, () => {
       const onDisk = pathOnDisk(this.#root, path);
       if (found.isSymbolicLink()) return { mode: "link", stats: found, content: [readlinkSync(onDisk, "buffer")] };
-      const file = openSync(onDisk, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+      const file = openSync(onDisk, readNoFollow);
       const stats = fstatSync(file);
       if (stats.isFile()) return { mode: fileMode(stats), stats, content: chunks(path, file, stats.size) };
       closeSync(file);
@@ -49,8 +50,6 @@ export class DiskView {
     return unlessVanished(path, () => lstatSync(pathOnDisk(this.#root, path), { throwIfNoEntry: false }));
   }
 }
-
-export const isSourceKind = (stats: Stats) => stats.isFile() || stats.isSymbolicLink();
 
 /** The result of `read`, or undefined if `path` is gone. Any other failure is `source_unreadable`. */
 export function unlessVanished<Result>(path: RawPath, read: () => Result): Result | undefined {

@@ -1,6 +1,7 @@
 import type { Stats } from "node:fs";
+import { isFileOrLink } from "../protocol/file-tree.ts";
 import { contentHash, type FileId, fileId, type RawPath } from "../protocol/manifest.ts";
-import { type DiskView, isSourceKind } from "./disk.ts";
+import type { DiskView } from "./disk.ts";
 import { inSlices } from "./slices.ts";
 import { type Stamp, sameStamp, settlesAt, settlesForGitAt } from "./stamp.ts";
 
@@ -35,7 +36,7 @@ export class FileRecords {
 
   /** The record for a fresh `lstat`; undefined unless that found a regular file or a link. */
   update(path: RawPath, stats: Stats | undefined): FileRecord | undefined {
-    if (!stats || !isSourceKind(stats)) return undefined;
+    if (!stats || !isFileOrLink(stats)) return undefined;
     const known = this.#records.get(path);
     if (known && sameStamp(known, stats)) return known;
     const { dev, ino, mode, size, mtimeMs, ctimeMs } = stats;

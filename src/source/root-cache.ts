@@ -1,6 +1,7 @@
 import type { Manifest, RawPath } from "../protocol/manifest.ts";
 import { FileRecords } from "./file-records.ts";
 import type { GitIndex } from "./git-listing.ts";
+import { keepRecent } from "./recent.ts";
 import { inSlices } from "./slices.ts";
 
 const maxRoots = 64;
@@ -47,8 +48,6 @@ export class RootCache {
   }
 
   keepManifest(choice: string, manifest: Manifest) {
-    this.#manifests.delete(choice);
-    this.#manifests.set(choice, manifest);
-    for (const old of [...this.#manifests.keys()].slice(0, -maxManifests)) this.#manifests.delete(old);
+    keepRecent(this.#manifests, maxManifests, choice, manifest);
   }
 }

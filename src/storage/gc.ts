@@ -1,9 +1,9 @@
 import type { GcReport, GcRequest } from "../api/storage.ts";
 import type { Lease } from "../operations/leases.ts";
-import { Operation } from "../operations/operation.ts";
+import type { Operation } from "../operations/operation.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
 import type { TaskCheckpointRow } from "../store/rows.ts";
-import { holdTask } from "../tasks/held-task.ts";
+import { holdIfFree } from "../tasks/held-task.ts";
 import { reasonToKeep } from "../tasks/work/unsaved.ts";
 import { taskAccount } from "../usage/accounts.ts";
 import { dayMs } from "../usage/amounts.ts";
@@ -68,7 +68,7 @@ async function removeOldCheckpoints(collection: Collection, force = false): Prom
     const project = task && store.projects.get(task.projectId);
     if (!task || project?.provider !== survey.provider.name || !present.has(task.sandboxId)) continue;
     const account = taskAccount(project, task);
-    await holdTask(context, { project, name: task.name }, new Operation("gc", { wait: false }), async (held) => {
+    await holdIfFree(context, { project, name: task.name }, "gc", async (held) => {
       const rows: TaskCheckpointRow[] = [];
       for (const row of oldOnes({ taskId })) {
         collection.operation.signal.throwIfAborted();
@@ -82,12 +82,7 @@ async function removeOldCheckpoints(collection: Collection, force = false): Prom
       const garbage = rows.map(
         ({ id, name }): Garbage => ({ kind: "checkpoint", name, account, resources: [{ kind: "checkpoint", id }] }),
       );
-      return collection.remove(held.lease, garbage, () => {
-        for (const { id } of rows) store.taskCheckpoints.delete(id);
-        store.manifests.release(...rows.flatMap(({ synced, generated }) => [synced, generated]));
-      });
-    }).catch((error) => {
-      if (!hasCode(error, "busy")) throw error;
+      return collection.remove(held.lease, garbage, () => store.forgetCheckpoints("taskCheckpoints", rows));
     });
   }
 }

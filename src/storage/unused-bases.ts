@@ -39,8 +39,7 @@ export async function removeUnusedBases(collection: Collection): Promise<void> {
       }
       await collection.remove(lease, garbage, () => {
         for (const { id } of bases) store.bases.delete(id);
-        for (const { id } of checkpoints) store.checkpoints.delete(id);
-        store.manifests.release(...checkpoints.flatMap(({ synced, generated }) => [synced, generated]));
+        store.forgetCheckpoints("checkpoints", checkpoints);
       });
     });
   }

@@ -1,5 +1,6 @@
 import type { FileId, Manifest, RawPath } from "../protocol/manifest.ts";
 import { manifestDigest } from "../source/digest.ts";
+import { keepRecent } from "../source/recent.ts";
 import type { Database } from "./database.ts";
 
 const mostRecent = 6;
@@ -15,17 +16,7 @@ export class Manifests {
   }
 
   get(digest: string): Manifest {
-    return this.#remember(digest, this.#recent.get(digest) ?? this.#read(digest));
-  }
-
-  #remember(digest: string, manifest: Manifest): Manifest {
-    this.#recent.delete(digest);
-    this.#recent.set(digest, manifest);
-    for (const oldest of this.#recent.keys()) {
-      if (this.#recent.size <= mostRecent) break;
-      this.#recent.delete(oldest);
-    }
-    return manifest;
+    return keepRecent(this.#recent, mostRecent, digest, this.#recent.get(digest) ?? this.#read(digest));
   }
 
   #read(digest: string): Manifest {
@@ -40,7 +31,7 @@ export class Manifests {
     if (this.#database.all("SELECT 1 FROM manifests WHERE digest = ?", digest).length === 0) {
       this.#database.run("INSERT INTO manifests VALUES (?, ?)", digest, Buffer.from(JSON.stringify([...manifest])));
     }
-    this.#remember(digest, manifest);
+    keepRecent(this.#recent, mostRecent, digest, manifest);
     return digest;
   }
 

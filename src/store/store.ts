@@ -92,6 +92,15 @@ export class Store {
     }, canWait);
   }
 
+  /** Deletes the rows of these checkpoints, and the manifests that nothing else refers to. Call it inside `write`. */
+  forgetCheckpoints(
+    table: "checkpoints" | "taskCheckpoints",
+    which: readonly (rows.WorkspaceRecord & { id: string })[],
+  ): void {
+    for (const { id } of which) this[table].delete(id);
+    this.manifests.release(...which.flatMap(({ synced, generated }) => [synced, generated]));
+  }
+
   /** Gives the room of deleted rows back to the disk. */
   compact(): void {
     if (this.isWorker) this.#database.compact();

@@ -1,6 +1,6 @@
 import { scanBatch } from "../protocol/calls.ts";
 import { BaseforkError } from "../protocol/errors.ts";
-import { jsonFrame } from "../protocol/frames.ts";
+import { listFrames } from "../protocol/frames.ts";
 import type { FileId, Manifest, RawPath } from "../protocol/manifest.ts";
 import { isPlainPath, mostManifestBytes } from "../protocol/manifest.ts";
 import { type AgentClient, readMessage } from "../sandbox/agent-client.ts";
@@ -11,22 +11,17 @@ export interface ScanOptions {
   signal: AbortSignal;
 }
 
-const pathsPerFrame = 1000;
 const scanDeadlineMs = 10 * 60_000;
 
 async function scan(agent: AgentClient, workspace: Workspace, options: ScanOptions, changedSinceMs?: number) {
   const found = new Map<RawPath, FileId>();
   let received = 0;
   const known = [...workspace.synced.keys(), ...(workspace.unconfirmed?.keys() ?? [])];
-  function* input() {
-    for (let at = 0; at < known.length; at += pathsPerFrame)
-      yield jsonFrame("message", known.slice(at, at + pathsPerFrame));
-  }
   await agent.call(
     "scanSource",
     { changedSinceMs },
     {
-      input: input(),
+      input: listFrames(known),
       signal: options.signal,
       deadlineMs: scanDeadlineMs,
       onFrame: (frame) => {

@@ -1,12 +1,11 @@
 import { freemem } from "node:os";
 import { liveStates } from "../api/task.ts";
-import { Operation } from "../operations/operation.ts";
 import { BaseforkError, hasCode } from "../protocol/errors.ts";
 import { formatBytes } from "../protocol/resources.ts";
 import type { Provider } from "../providers/contract.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { TaskContext } from "./context.ts";
-import { findTask, type HeldTask, holdTask } from "./held-task.ts";
+import { findTask, type HeldTask, holdIfFree } from "./held-task.ts";
 import { halt } from "./machine.ts";
 
 /** About what a sandbox with a small server needs. */
@@ -76,14 +75,13 @@ async function stopLongestIdle(context: TaskContext, { provider }: Room): Promis
   for (const { id, projectId, name } of candidates) {
     const project = store.projects.get(projectId);
     if (!project || (provider ?? project.provider) !== project.provider) continue;
-    const operation = new Operation(`stop ${name} to make room`, { wait: false });
-    const stopped = await holdTask(context, { project, name }, operation, async (held) => {
+    const stopped = await holdIfFree(context, { project, name }, `stop ${name} to make room`, async (held) => {
       if (!isIdle(findTask(context, held.key))) return false;
       using _ = activity.close(id);
       await halt(held);
       held.update({ state: "stopped", stoppedByUser: false });
       return true;
-    }).catch((error) => (hasCode(error, "busy") ? false : Promise.reject(error)));
+    });
     if (stopped) return true;
   }
   return false;

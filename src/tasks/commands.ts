@@ -7,6 +7,7 @@ import { withAddresses } from "../services/environment.ts";
 import { unknownService } from "../services/failure.ts";
 import { placeIn } from "../services/services.ts";
 import { withAgent } from "./access.ts";
+import { previewUrlsOf } from "./configure.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
 import { requireTask } from "./held-task.ts";
 import { syncTask } from "./sync-task.ts";
@@ -59,9 +60,6 @@ function placeOfService(context: TaskContext, key: TaskKey, name: string): Place
       name,
       services.map((other) => other.name),
     );
-  const urls = previews.flatMap((preview) => {
-    const address = context.addresses.of(id, preview.name);
-    return address ? [[preview.name, address.url] as const] : [];
-  });
-  return { cwd: service.cwd, env: withAddresses(service.env, new Map(urls)), container: placeIn(containerOf(service)) };
+  const env = withAddresses(service.env, previewUrlsOf(context, id, previews));
+  return { cwd: service.cwd, env, container: placeIn(containerOf(service)) };
 }

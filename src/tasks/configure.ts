@@ -4,17 +4,14 @@ import type { AgentClient } from "../sandbox/agent-client.ts";
 import { configureSandbox } from "../services/environment.ts";
 import type { Run } from "../services/run.ts";
 import { workspaceOf } from "./contents.ts";
+import type { TaskContext } from "./context.ts";
 import type { HeldTask } from "./held-task.ts";
 import { secretsFor } from "./secrets.ts";
 
 /** Gives a task's sandbox its variables and secrets, read afresh, and returns what steps and services need. */
 export async function configure(held: HeldTask, agent: AgentClient, profile: Profile): Promise<Run> {
   const { context, key, operation, row } = held;
-  const previewUrls = new Map<string, string>();
-  for (const { name } of profile.previews) {
-    const address = context.addresses.of(row.id, name);
-    if (address) previewUrls.set(name, address.url);
-  }
+  const previewUrls = previewUrlsOf(context, row.id, profile.previews);
   const source = () => workspaceOf(context, held.row).synced;
   const limits = limitsOn(context.limits, context.provider(key.project.provider).capabilities);
   const run = { agent, profile, limits, operation, source, previewUrls };
@@ -33,3 +30,12 @@ export async function configure(held: HeldTask, agent: AgentClient, profile: Pro
   await configureSandbox(run, granted.with(supplied, alsoAllowed));
   return run;
 }
+
+/** By name, for those that have an address. */
+export const previewUrlsOf = ({ addresses }: TaskContext, taskId: string, previews: Profile["previews"]) =>
+  new Map(
+    previews.flatMap(({ name }) => {
+      const address = addresses.of(taskId, name);
+      return address ? [[name, address.url] as const] : [];
+    }),
+  );

@@ -1,8 +1,6 @@
 import type { PreviewInfo, TaskInfo, TaskState } from "../api/task.ts";
-import { Operation } from "../operations/operation.ts";
 import type { Profile } from "../profile/profile.ts";
 import type { Reply } from "../protocol/calls.ts";
-import { hasCode } from "../protocol/errors.ts";
 import type { AgentClient } from "../sandbox/agent-client.ts";
 import type { Health } from "../services/await-previews.ts";
 import { applicationPreview, previewPort, previewsOf } from "../services/preview-port.ts";
@@ -10,7 +8,7 @@ import { probe } from "../services/probe.ts";
 import type { TaskRow } from "../store/rows.ts";
 import { sandboxOf } from "./contents.ts";
 import type { TaskContext, TaskKey } from "./context.ts";
-import { holdTask, requireTask } from "./held-task.ts";
+import { holdIfFree, requireTask } from "./held-task.ts";
 import { noticeDeath } from "./machine.ts";
 import { enforces } from "./provider-fit.ts";
 
@@ -38,9 +36,7 @@ async function look(context: TaskContext, key: TaskKey, justChecked?: Health): P
   const agent = task.state === "paused" ? undefined : client;
   const status = await agent?.call("status", {}, { deadlineMs: answerMs }).catch(() => undefined);
   if (agent ? !status : task.state === "running" || client?.isConnected === false) {
-    await holdTask(context, key, new Operation(`status ${key.name}`, { wait: false }), noticeDeath).catch((error) => {
-      if (!hasCode(error, "busy")) throw error;
-    });
+    await holdIfFree(context, key, `status ${key.name}`, noticeDeath);
     task = requireTask(context, key);
   }
 

@@ -1,8 +1,7 @@
-import { Operation } from "../operations/operation.ts";
 import { hasCode } from "../protocol/errors.ts";
 import type { TaskRow } from "../store/rows.ts";
 import type { TaskContext } from "./context.ts";
-import { findTask, type HeldTask, holdTask } from "./held-task.ts";
+import { findTask, type HeldTask, holdIfFree } from "./held-task.ts";
 import { freeze, halt } from "./machine.ts";
 import { erase } from "./removal.ts";
 import { assertNothingToLose } from "./work/unsaved.ts";
@@ -24,10 +23,7 @@ export class Expiry {
       due.map(async ({ projectId, name }) => {
         const project = context.store.projects.get(projectId);
         if (!project) return;
-        const operation = new Operation(`expire ${name}`, { wait: false });
-        await holdTask(context, { project, name }, operation, (held) => this.#expire(held)).catch((error) => {
-          if (!hasCode(error, "busy")) throw error;
-        });
+        await holdIfFree(context, { project, name }, `expire ${name}`, (held) => this.#expire(held));
       }),
     );
   }

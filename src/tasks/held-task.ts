@@ -2,7 +2,7 @@ import { hasLabels, type Labels } from "../api/task.ts";
 import { listNames } from "../api/wording.ts";
 import { FencedProvider } from "../operations/fenced-provider.ts";
 import type { Lease } from "../operations/leases.ts";
-import type { Operation } from "../operations/operation.ts";
+import { Operation } from "../operations/operation.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Manifest } from "../protocol/manifest.ts";
 import type { Health } from "../services/await-previews.ts";
@@ -48,6 +48,16 @@ export function holdTask<T>(
   return context.leases.hold(taskResource(key), `Task ${key.name}`, operation, (lease) =>
     work(new HeldTask(context, key, operation, lease)),
   );
+}
+
+/** For the daemon's own upkeep, which never waits its turn: undefined if the task is busy. */
+export async function holdIfFree<T>(
+  context: TaskContext,
+  key: TaskKey,
+  title: string,
+  work: (held: HeldTask) => Promise<T>,
+): Promise<T | undefined> {
+  return context.leases.holder(taskResource(key)) ? undefined : holdTask(context, key, new Operation(title), work);
 }
 
 /** A task, for the operation that holds its lease. Every change to a task's row or sandbox goes through one. */

@@ -123,12 +123,7 @@ async function recoverTask(held: HeldTask, inventory: Found): Promise<void> {
   const lost = context.store.taskCheckpoints
     .list({ taskId: id })
     .filter((row) => onHost && sandbox && inventory.checkpoints.size > 0 && !inventory.checkpoints.has(row.id));
-  held.lease.write(() => {
-    for (const { id, synced, generated } of lost) {
-      context.store.taskCheckpoints.delete(id);
-      context.store.manifests.release(synced, generated);
-    }
-  });
+  held.lease.write(() => context.store.forgetCheckpoints("taskCheckpoints", lost));
 
   const wasLive = state === "running" || state === "paused";
   if (wasLive && sandbox?.running) {

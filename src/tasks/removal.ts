@@ -31,9 +31,9 @@ export async function erase(held: HeldTask): Promise<void> {
     ...checkpoints.map(({ id }) => ({ kind: "checkpoint", id }) as const),
   ];
   await held.provider.discardAll(owned, () => {
-    for (const checkpoint of checkpoints) store.taskCheckpoints.delete(checkpoint.id);
+    store.forgetCheckpoints("taskCheckpoints", checkpoints);
     store.tasks.delete(id);
-    store.manifests.release(synced, generated, saved, ...checkpoints.flatMap((it) => [it.synced, it.generated]));
+    store.manifests.release(synced, generated, saved);
     if (project.template !== null) store.projects.delete(project.id);
   });
   supplied.forget(id);

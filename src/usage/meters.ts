@@ -1,9 +1,9 @@
+import { atMost } from "../protocol/deadline.ts";
 import type { Meter, Provider } from "../providers/contract.ts";
 import { type Account, accountKey } from "./accounts.ts";
 import { gib } from "./amounts.ts";
 import type { Ledger } from "./ledger.ts";
 import type { MeterReader } from "./meter-reader.ts";
-import { atMost } from "./waiting.ts";
 
 const everyMs = { provider: 2_000, agent: 10_000 };
 /** With many sandboxes each is read less often, so metering costs no more than this many readings a turn. */

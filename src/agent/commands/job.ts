@@ -16,6 +16,9 @@ import { openPipe, preparePipes } from "./pipes.ts";
 export const jobVariable = "BASEFORK_JOB";
 let lastJob = 0;
 
+export const argumentsOf = (command: CommandSpec["command"]) =>
+  typeof command === "string" ? ["/bin/sh", "-c", command] : command;
+
 /** The program is missing or can't be run. `exitCode` is the one that a shell gives for that. */
 export class LaunchError extends Error {
   readonly exitCode: number;
@@ -49,7 +52,7 @@ export class Job {
   }
 
   static async start({ command, cwd = ".", env, user = "user", stdin }: CommandSpec): Promise<Job> {
-    const [program = "", ...args] = typeof command === "string" ? ["/bin/sh", "-c", command] : command;
+    const [program = "", ...args] = argumentsOf(command);
     const folder = resolve(layout.workspace, cwd);
     if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
       throw new BaseforkError("not_found", `There is no folder ${folder} to run the command in.`, {

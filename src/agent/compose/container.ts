@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, ServiceStatus } from "../../protocol/calls.ts";
-import { withDeadline } from "../../protocol/deadline.ts";
+import { atMost, withDeadline } from "../../protocol/deadline.ts";
 import { ask, type ContainerRecord, inspectContainer, open, withoutHeaders } from "../engine/api.ts";
 import { currentMasker } from "../environment.ts";
 import { watchLimits } from "../limits.ts";
@@ -68,7 +68,7 @@ export class Container {
     const record = failed ?? records.find(({ State }) => State.Running);
     if (!record) return { ...blank, state: "completed" };
     if (failed) {
-      await Promise.race([Promise.all(this.#copies), sleep(500)]);
+      await atMost(500, Promise.all(this.#copies));
       return { ...blank, state: "stopped", lastExitCode: failed.State.ExitCode };
     }
     const { Health, StartedAt } = record.State;

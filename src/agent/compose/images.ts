@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { CommandSpec, Reply, Requests } from "../../protocol/calls.ts";
 import type { BuildInputs } from "../../protocol/compose.ts";
@@ -9,6 +9,7 @@ import { type Call, wholeUpload } from "../call.ts";
 import { exec } from "../commands/exec.ts";
 import { inspectImage, open } from "../engine/api.ts";
 import { engineReady } from "../engine/engine.ts";
+import { replaceFile } from "../replace-file.ts";
 import { currentStack, imagesChanged, type Stack } from "./stack.ts";
 import { makeVolumes } from "./volumes.ts";
 
@@ -18,10 +19,8 @@ const buildsPath = `${layout.agentState}/compose-builds.json`;
 
 const readBuilds = (): Builds => (existsSync(buildsPath) ? JSON.parse(readFileSync(buildsPath, "utf8") || "{}") : {});
 
-function recordBuilds(changes: Partial<Builds>): void {
-  writeFileSync(`${buildsPath}.new`, JSON.stringify({ ...readBuilds(), ...changes }));
-  renameSync(`${buildsPath}.new`, buildsPath);
-}
+const recordBuilds = (changes: Partial<Builds>) =>
+  replaceFile(buildsPath, JSON.stringify({ ...readBuilds(), ...changes }));
 
 const settingsOf = ({ model }: Stack, name: string) =>
   contentHash().update(JSON.stringify(model.services?.[name]?.build)).digest("hex");

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { CommandSpec } from "../../protocol/calls.ts";
-import { jobVariable } from "../commands/job.ts";
+import { argumentsOf, jobVariable } from "../commands/job.ts";
 import { inspectContainer } from "../engine/api.ts";
 import { engineReady } from "../engine/engine.ts";
 import { composeConfiguration } from "../environment.ts";
@@ -22,7 +22,7 @@ export async function outsideOf<Spec extends Launch>(spec: Spec, { terminal = fa
   // Any command may call `docker`. One that doesn't still runs if the engine won't start.
   if (composeConfiguration()) await engineReady().catch(() => {});
   if (!container) return spec;
-  const [program = "", ...args] = typeof command === "string" ? ["/bin/sh", "-c", command] : command;
+  const [program = "", ...args] = argumentsOf(command);
   const variables = Object.entries(env);
   // A value that is passed by name stays out of every argument list.
   const byName = Object.fromEntries(variables.filter(([name]) => !steersClient.test(name)));

@@ -1,4 +1,4 @@
-import { mkdirSync, renameSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import type { CommandSpec } from "../../protocol/calls.ts";
 import type { ComposeProject } from "../../protocol/compose.ts";
@@ -8,6 +8,7 @@ import { Job } from "../commands/job.ts";
 import { type ImageRecord, inspectImage } from "../engine/api.ts";
 import { engineReady } from "../engine/engine.ts";
 import { composeConfiguration, currentMasker, grantedSecrets, taskVariables } from "../environment.ts";
+import { replaceFile } from "../replace-file.ts";
 import { type Model, type NamedVolume, namedVolumes, overrideText } from "./override.ts";
 import { writeSecretFiles } from "./secret-files.ts";
 
@@ -88,12 +89,11 @@ async function readModel(project: ComposeProject): Promise<Model> {
 }
 
 /** Runs a command to its end. `complaint` is the end of its stderr, masked. */
-export async function capture(spec: CommandSpec, signal?: AbortSignal) {
+export async function capture(spec: CommandSpec) {
   const job = await Job.start(spec);
-  const kill = () => job.kill();
-  signal?.addEventListener("abort", kill);
+
   const [exitCode, stdout, stderr] = await Promise.all([job.exited, text(job.stdout), text(job.stderr)]);
-  signal?.removeEventListener("abort", kill);
+
   return { exitCode, stdout, complaint: currentMasker().mask(stderr).trim().slice(-4000) };
 }
 
@@ -115,15 +115,9 @@ async function describe(project: ComposeProject, reading: Promise<Model>): Promi
   const names = Object.keys(variables).filter((name) => !neverPassed.includes(name));
   const mostFiles = Math.max(0, ...Object.values(all).map(({ env_file = [] }) => env_file.length));
   for (let index = 0; index <= mostFiles; index++) {
-    replace(index === 0 ? placeholder : `${placeholder}.${index}`, `${names.join("\n")}\n`);
+    replaceFile(index === 0 ? placeholder : `${placeholder}.${index}`, `${names.join("\n")}\n`);
   }
   const secretFiles = writeSecretFiles(model, grantedSecrets(), `${folder}/secrets`);
-  replace(overridePath, overrideText(model, { placeholder, env: project.env, services, secretFiles }));
+  replaceFile(overridePath, overrideText(model, { placeholder, env: project.env, services, secretFiles }));
   return { model, services, command: (...args) => composeCommand(project, [overridePath], args) };
-}
-
-/** Compose may be reading the file. */
-function replace(path: string, content: string): void {
-  writeFileSync(`${path}.new`, content);
-  renameSync(`${path}.new`, path);
 }

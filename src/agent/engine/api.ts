@@ -78,7 +78,8 @@ export const inspectImage = (name: string) =>
 
 export const inspectContainer = (id: string) => ask<ContainerRecord>("GET", `/containers/${id}/json`);
 
-export const filters = (wanted: Record<string, string[]>) => `filters=${encodeURIComponent(JSON.stringify(wanted))}`;
+export const filters = (wanted: Record<string, string[] | Record<string, true>>) =>
+  `filters=${encodeURIComponent(JSON.stringify(wanted))}`;
 
 /** The ids of the containers, running or not, that have all these labels. */
 export async function containersWith(...label: string[]): Promise<string[]> {

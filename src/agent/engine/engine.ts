@@ -1,12 +1,12 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { closeSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { request } from "node:http";
 import { connect } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { agentVariables, layout } from "../../protocol/layout.ts";
 import { providedEnvironment } from "../environment.ts";
+import { filters, open } from "./api.ts";
 import { prepareStore } from "./store.ts";
 
 const folder = `${layout.volatile}/engine`;
@@ -108,11 +108,11 @@ async function start(newestStore: string | undefined): Promise<void> {
     // A dockerd that finds no containerd waits a second before it looks again.
     await until(() => accepts(containerdSocket));
     keep("dockerd", "--config-file", `${folder}/daemon.json`, "--pidfile", `${folder}/dockerd.pid`);
-    await until(() => ask("GET", "/_ping"));
+    await until(() => succeeds("GET", "/_ping"));
     // BuildKit would write to these again, and adopted layers are read-only.
     for (const type of hasAdopted ? ["source.local", "exec.cachemount"] : []) {
-      const filters = encodeURIComponent(JSON.stringify({ type: { [type]: true } }));
-      if (!(await ask("POST", `/build/prune?all=1&filters=${filters}`))) throw new Error("its build cache is stuck");
+      const which = filters({ type: { [type]: true } });
+      if (!(await succeeds("POST", `/build/prune?all=1&${which}`))) throw new Error("its build cache is stuck");
     }
   } catch (cause) {
     const log = readFileSync(logFile, "utf8").slice(-3000).trim();
@@ -162,12 +162,8 @@ function accepts(path: string): Promise<boolean> {
     .finally(() => socket.destroy());
 }
 
-/** Whether the engine answered with success. */
-function ask(method: string, path: string): Promise<boolean> {
-  return new Promise((resolve) => {
-    const options = { socketPath: layout.engineSocket, method, path, signal: AbortSignal.timeout(startTimeoutMs) };
-    request({ ...options, agent: false }, (response) => resolve(response.resume().statusCode === 200))
-      .on("error", () => resolve(false))
-      .end();
-  });
-}
+const succeeds = (method: string, path: string) =>
+  open(method, path, { signal: AbortSignal.timeout(startTimeoutMs) }).then(
+    (response) => response.resume().statusCode === 200,
+    () => false,
+  );

@@ -8,25 +8,16 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { hasErrno } from "../../protocol/errors.ts";
 import { engineLayout } from "../../protocol/layout.ts";
+import { unlessGone } from "../../protocol/walk.ts";
 
 const { data, store, earlierStores, adoptedMark, originLink } = engineLayout;
 const containerLayers = `${data}/image/overlay2/layerdb/mounts`;
 
-function ifPresent<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch (error) {
-    if (hasErrno(error, "ENOENT")) return undefined;
-    throw error;
-  }
-}
-
-const namesIn = (folder: string) => ifPresent(() => readdirSync(folder)) ?? [];
-const textOf = (path: string) => ifPresent(() => readFileSync(path, "latin1"));
+const namesIn = (folder: string) => unlessGone(() => readdirSync(folder)) ?? [];
+const textOf = (path: string) => unlessGone(() => readFileSync(path, "latin1"));
 const layersIn = (folder: string) => namesIn(folder).filter((name) => /^[a-z0-9]{20,64}(-init)?$/.test(name));
-const originOf = (folder: string) => ifPresent(() => readlinkSync(`${folder}/${originLink}`));
+const originOf = (folder: string) => unlessGone(() => readlinkSync(`${folder}/${originLink}`));
 
 /**
  * Makes the engine's overlay2 folder ready for a start. It drops the layers of the last run's containers, and takes

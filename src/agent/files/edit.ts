@@ -1,8 +1,8 @@
-import { constants, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, Requests } from "../../protocol/calls.ts";
 import { BaseforkError, hasCode } from "../../protocol/errors.ts";
-import { fileMode } from "../../protocol/manifest.ts";
+import { fileMode, readNoFollow } from "../../protocol/manifest.ts";
 import { unlessGone } from "../../protocol/walk.ts";
 import type { Call } from "../call.ts";
 import { currentMasker } from "../environment.ts";
@@ -16,7 +16,6 @@ import { replaceText, tooLarge } from "./replace-text.ts";
 
 const attempts = 10;
 const retryMs = 50;
-const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** Starts afresh for as long as a process in the sandbox is at work on the file, and then gives up with `conflict`. */
 export async function editFile(request: Requests["editFile"], { signal }: Call): Promise<Reply<"editFile">> {
@@ -35,7 +34,7 @@ function edit({ path, edits, mask, mostBytes }: Requests["editFile"]): Reply<"ed
   const { inside, stats } = locateFile(path);
   if (!stats) throw missing("file", path);
   if (stats.size > mostBytes) throw tooLarge(path, mostBytes);
-  const read = () => readFileSync(onDisk(inside), { flag: readFlags as never });
+  const read = () => readFileSync(onDisk(inside), { flag: readNoFollow as never });
   const before = read();
   if (isOpenForWriting(stats)) throw inUse(path);
   if (isBinary(before)) throw badPath(path, "is binary, or UTF-16", "Replace the whole file, or use a command.");

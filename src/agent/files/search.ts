@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { constants, readFileSync, type Stats } from "node:fs";
+import { readFileSync, type Stats } from "node:fs";
 import type { Reply, Requests } from "../../protocol/calls.ts";
 import { mostSkipped } from "../../protocol/copy.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
-import { displayPath, type RawPath } from "../../protocol/manifest.ts";
+import { displayPath, type RawPath, readNoFollow } from "../../protocol/manifest.ts";
 import { joinRaw, unlessGone, walk } from "../../protocol/walk.ts";
 import type { Call } from "../call.ts";
 import { currentMasker } from "../environment.ts";
@@ -18,7 +18,6 @@ type Text = [path: string, text: string];
 const batchBytes = 1 << 20;
 /** Bounds a batch's time when files are tiny or absent. */
 const entryBytes = 4096;
-const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** Runs in a thread of its own, which can be ended however long a pattern takes. So it refers to nothing outside. */
 function matchLines({ texts, pattern, most }: { texts: Text[]; pattern: RegExp; most: number }): Result["matches"] {
@@ -62,7 +61,7 @@ function* batches(entries: Iterable<{ path: RawPath; stats: Stats }>, top: RawPa
     if (stats.isFile() && stats.size > mostBytes) {
       if (result.skipped.length < mostSkipped) result.skipped.push(maskedPath(inside));
     } else if (stats.isFile()) {
-      const content = unlessGone(() => readFileSync(onDisk(inside), { flag: readFlags as never }));
+      const content = unlessGone(() => readFileSync(onDisk(inside), { flag: readNoFollow as never }));
       bytes += stats.size;
       if (content?.length && !isBinary(content)) {
         texts.push([

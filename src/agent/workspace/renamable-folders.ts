@@ -5,6 +5,7 @@ import { layout } from "../../protocol/layout.ts";
 import { pathOnDisk, type RawPath } from "../../protocol/manifest.ts";
 import { joinRaw, walk } from "../../protocol/walk.ts";
 import { onImage } from "../environment.ts";
+import { replaceFile } from "../replace-file.ts";
 import { onDisk } from "./tree.ts";
 
 /*
@@ -38,8 +39,7 @@ export function makeRenamable({ mostEntries }: Requests["makeRenamable"]) {
   fs.mkdirSync(copies, { mode: 0o700 });
   try {
     runOver(paths, ["cp", "-a", "--parents", "-t", copies]);
-    fs.writeFileSync(`${journal}.new`, JSON.stringify(paths));
-    fs.renameSync(`${journal}.new`, journal);
+    replaceFile(journal, JSON.stringify(paths));
   } catch (error) {
     fs.rmSync(copies, { recursive: true, force: true });
     throw error;

@@ -1,9 +1,8 @@
 import { z } from "zod";
-import { Operation } from "../../operations/operation.ts";
 import { readLogs } from "../../tasks/logs.ts";
 import type { Daemon } from "../wiring.ts";
-import { type Api, flag, responses, taskKey, taskParams, taskPath, whileConnected } from "./route.ts";
-import { streamBody } from "./stream-body.ts";
+import { type Api, flag, responses, taskKey, taskParams, taskPath } from "./route.ts";
+import { attended, streamBody } from "./stream-body.ts";
 
 export function addLogRoutes(api: Api, daemon: Daemon): void {
   const { context } = daemon;
@@ -33,8 +32,7 @@ export function addLogRoutes(api: Api, daemon: Daemon): void {
     (c) => {
       const key = taskKey(daemon, c);
       const { service, tail = context.limits.logTailCharacters, follow = false } = c.req.valid("query");
-      const operation = new Operation(`logs ${key.name}`);
-      whileConnected(c).addEventListener("abort", () => operation.cancel());
+      const operation = attended(c, `logs ${key.name}`);
       const query = { service, follow, tailCharacters: tail === "all" ? null : Number(tail) };
       return streamBody(c, "text/plain; charset=utf-8", (write) => readLogs(context, key, query, operation, write));
     },

@@ -13,8 +13,6 @@ import { reachOf } from "./access.ts";
 import { type Api, type Env, jsonResponses, responses } from "./route.ts";
 
 export const eventLines = "application/x-ndjson";
-/** A client that has fallen this far behind misses steps' output, and nothing else. */
-const backlogBytes = 1 << 20;
 
 export const operationResponses = (description: string, result: z.ZodType) =>
   responses(`${description}. With \`Accept: ${eventLines}\`, the operation's events instead, one a line.`, {
@@ -57,9 +55,7 @@ const ownerOf = (c: Context<Env>) => reachKey(reachOf(c));
 async function answer(c: Context<Env>, operation: Operation, result: Promise<unknown>): Promise<Response> {
   if (!c.req.header("accept")?.includes(eventLines)) return c.json(await result);
   const { outgoing } = c.env;
-  const send = (event: OperationEvent) => {
-    if (event.type !== "output" || outgoing.writableLength < backlogBytes) outgoing.write(`${JSON.stringify(event)}\n`);
-  };
+  const send = (event: OperationEvent) => outgoing.write(`${JSON.stringify(event)}\n`);
   outgoing.writeHead(200, { "content-type": eventLines });
   send({ type: "operation", id: operation.id });
   const unfollow = operation.follow(send, outgoing);

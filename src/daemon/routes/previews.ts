@@ -3,7 +3,7 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { z } from "zod";
 import { previewRequest } from "../../api/previews.ts";
 import { linkRequest, previewLink } from "../../api/tokens.ts";
-import { fetchPreview, unknownPreview } from "../../previews/fetching.ts";
+import { choosePreview, fetchPreview } from "../../previews/fetching.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { previewResponse } from "../../protocol/file-replies.ts";
 import { withAgent } from "../../tasks/access.ts";
@@ -29,8 +29,7 @@ export function addPreviewRoutes(api: Api, daemon: Daemon): void {
       const key = taskKey(daemon, c);
       const { preview: wanted, expiresInMs } = c.req.valid("json");
       const { previews } = await describeTask(context, key);
-      const preview = wanted === undefined ? previews[0] : previews.find(({ name }) => name === wanted);
-      if (!preview) throw unknownPreview(key.name, wanted, previews);
+      const preview = choosePreview(key.name, wanted, previews);
       return c.json(links.to(requireTask(context, key).id, preview, expiresInMs, tokenOf(c.env.incoming)));
     },
   );

@@ -5,7 +5,7 @@ import { BaseforkError, hasCode } from "../../api/errors.ts";
 import { defaultLimits } from "../../api/limits.ts";
 import type { UploadHead, UploadResult, UploadTarget, UploadTerms } from "../../api/uploads.ts";
 import { batched, endOfUpload } from "../../protocol/file-stream.ts";
-import { encodeFrame, jsonFrame } from "../../protocol/frames.ts";
+import { encodeFrame, jsonFrame, listFrames } from "../../protocol/frames.ts";
 import { profileFiles } from "../../protocol/layout.ts";
 import { contentHash, type FileId, fileId, hashIn, type Manifest, type RawPath } from "../../protocol/manifest.ts";
 import { headCommit } from "../../source/checkout.ts";
@@ -17,7 +17,6 @@ import { readWorktree } from "../../source/worktree.ts";
 import type { OperationOptions, Transport } from "../transport.ts";
 import { folderOf } from "./checkout.ts";
 
-const entriesPerFrame = 1000;
 const mostRounds = 4;
 
 /** With the name of a project that this checkout is no clone of, the daemon goes by that name alone. */
@@ -109,10 +108,7 @@ async function send(
 
 function* manifestFrames(head: UploadHead, manifest: Manifest): Generator<Buffer> {
   yield jsonFrame("message", head);
-  const entries = head.sameAs === undefined ? [...manifest] : [];
-  for (let at = 0; at < entries.length; at += entriesPerFrame) {
-    yield jsonFrame("message", entries.slice(at, at + entriesPerFrame));
-  }
+  if (head.sameAs === undefined) yield* listFrames([...manifest]);
   yield endOfUpload;
 }
 

@@ -8,6 +8,7 @@ import { malformed } from "../../protocol/file-stream.ts";
 import { type FileId, hashIn, type Manifest, type RawPath } from "../../protocol/manifest.ts";
 import { digestOf } from "../../store/ids.ts";
 import { manifestDigest } from "../digest.ts";
+import { keepRecent } from "../recent.ts";
 import { inSlices } from "../slices.ts";
 import type { Source } from "../source.ts";
 import { tooLarge } from "../too-large.ts";
@@ -57,7 +58,7 @@ export class Uploads {
       const stored = readStored(file);
       upload = stored && this.#open(projectId, stored, new Map(stored.entries));
     }
-    return upload && this.#remember(file, upload);
+    return upload && keepRecent(this.#recent, mostRecent, file, upload);
   }
 
   read(projectId: string, worktree: string, ref: string | null): Upload {
@@ -92,7 +93,7 @@ export class Uploads {
       fs.writeFileSync(`${file}.draft`, text);
       fs.renameSync(`${file}.draft`, file);
       this.#doomed.delete(file);
-      this.#remember(file, upload);
+      keepRecent(this.#recent, mostRecent, file, upload);
     }
     return { missing: [], stale: false };
   }
@@ -148,13 +149,6 @@ export class Uploads {
     const { commit, merged, profile, warnings } = stored;
     const source = uploadedSource(this.contents(projectId), manifest, { profile, warnings });
     return { commit, merged, manifest, source };
-  }
-
-  #remember(file: string, upload: Upload): Upload {
-    this.#recent.delete(file);
-    this.#recent.set(file, upload);
-    for (const oldest of [...this.#recent.keys()].slice(0, -mostRecent)) this.#recent.delete(oldest);
-    return upload;
   }
 
   #fileOf(projectId: string, worktree: string, ref: string | null): string {

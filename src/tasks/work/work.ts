@@ -1,21 +1,16 @@
-import type { Manifest, RawPath } from "../../protocol/manifest.ts";
+import type { Manifest } from "../../protocol/manifest.ts";
 import type { AgentClient } from "../../sandbox/agent-client.ts";
-import { manifestOf, Spool, type SpooledFiles } from "../../source/spool.ts";
+import type { Changes } from "../../source/pull/landing.ts";
+import { manifestOf, Spool } from "../../source/spool.ts";
 import type { TaskRow } from "../../store/rows.ts";
 import { surveyWorkspace } from "../../sync/scan.ts";
 import { spoolFromSandbox } from "../../sync/spool-from-sandbox.ts";
 import { workspaceOf } from "../contents.ts";
 import type { TaskContext } from "../context.ts";
 
-/** What was done in a task's source, copied to the host. */
-export interface Work {
-  /** Every path that was added, changed or deleted. */
-  paths: RawPath[];
-  /** Those of them that exist, and their ids. */
-  files: SpooledFiles;
+export interface Work extends Changes {
+  /** The ids of its `files`. */
   after: Manifest;
-  /** The source that the task was sent. */
-  before: Manifest;
 }
 
 export const newSpool = ({ scratch, limits }: TaskContext) => new Spool(scratch, limits.sourceBytes);
