@@ -1,4 +1,5 @@
 import { deepEqual } from "node:assert/strict";
+import type { Stage } from "../fixtures/spares.ts";
 import type { Trial } from "../trial.ts";
 
 /** A program's stdout, where a failure would have rejected, or an API's result. */
@@ -14,3 +15,11 @@ export const timeEcho = (trial: Trial, execute: (command: string[]) => Promise<O
     },
     calls,
   );
+
+/** A new task through the SDK, until its first command's result. */
+export const firstEcho =
+  (stage: Stage, { spare }: { spare: boolean }) =>
+  async (trial: Trial) => {
+    const { home, dir, name } = await stage.prepare(trial, { spare });
+    return timeEcho(trial, async (command) => (await home.sdk.up({ dir, name })).exec(command));
+  };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type * as Sdk from "../../src/sdk/index.ts";
 import { sharedHome, startHome } from "../fixtures/basefork.ts";
 import { dockerEngine, execInContainer, idle } from "../fixtures/docker.ts";
-import { commitAll, writeFiles } from "../fixtures/git.ts";
+import { profileRepository, writeFiles } from "../fixtures/git.ts";
 import { run } from "../program.ts";
 import { type Contender, row } from "../row.ts";
 import { fixture, type Scope } from "../scope.ts";
@@ -36,9 +36,7 @@ interface Side {
 }
 
 async function emptyTask(scope: Scope, sdk: Sdk.Basefork) {
-  const dir = join(await scope.folder(), "copies");
-  await writeFiles(dir, { ".basefork/sandbox.toml": "version = 1\n" });
-  await commitAll(dir);
+  const dir = await profileRepository(scope);
   return { dir, task: await sdk.up({ dir }) };
 }
 

@@ -3,7 +3,7 @@ import { editedPage } from "../contenders/edited-page.ts";
 import { nextjs } from "../fixtures/apps.ts";
 import { startHome } from "../fixtures/basefork.ts";
 import { dockerEngine } from "../fixtures/docker.ts";
-import { commitAll, writeFiles } from "../fixtures/git.ts";
+import { profileRepository } from "../fixtures/git.ts";
 import { Stage } from "../fixtures/spares.ts";
 import { interruption } from "../interruption.ts";
 import { row } from "../row.ts";
@@ -48,9 +48,7 @@ const page = row({
 
 /** Like its peer's container, it runs no server, and no spare is warmed beside it. */
 const runningTask = fixture(async (scope) => {
-  const dir = await scope.folder();
-  await writeFiles(dir, { ".basefork/sandbox.toml": 'version = 1\ntoolchain = "node"\n[pool]\nspares = 0\n' });
-  await commitAll(dir);
+  const dir = await profileRepository(scope, 'toolchain = "node"\n[pool]\nspares = 0\n');
   return (await dockerHome()).sdk.up({ dir, name: "main" });
 });
 

@@ -1,4 +1,4 @@
-import { timeEcho } from "../contenders/echo.ts";
+import { firstEcho, timeEcho } from "../contenders/echo.ts";
 import { nextjs } from "../fixtures/apps.ts";
 import { dockerEngine, execInContainer, idle, removeContainerWith } from "../fixtures/docker.ts";
 import { Stage } from "../fixtures/spares.ts";
@@ -8,11 +8,6 @@ import { timesFaster } from "../targets.ts";
 import type { Trial } from "../trial.ts";
 
 const stage = new Stage(nextjs.baseWithNoService);
-
-const bySdk = (spare: boolean) => async (trial: Trial) => {
-  const { home, dir, name } = await stage.prepare(trial, { spare });
-  return timeEcho(trial, async (command) => (await home.sdk.up({ dir, name })).exec(command));
-};
 
 const byCli = (spare: boolean) => async (trial: Trial) => {
   const { home, dir, name } = await stage.prepare(trial, { spare });
@@ -34,8 +29,8 @@ export const firstCommand = row({
   note: () => stage.cost(),
   unit: "ms",
   contenders: {
-    "SDK, spare": bySdk(true),
-    "SDK, no spare": bySdk(false),
+    "SDK, spare": firstEcho(stage, { spare: true }),
+    "SDK, no spare": firstEcho(stage, { spare: false }),
     "CLI, spare": byCli(true),
     "CLI, no spare": byCli(false),
     "Docker's API": async (trial) => {

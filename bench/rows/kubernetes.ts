@@ -2,15 +2,14 @@ import { join } from "node:path";
 import { PassThrough } from "node:stream";
 import type { V1Status } from "@kubernetes/client-node";
 import { KubeNode, namespace } from "../../test/support/kube-node.ts";
-import { timeEcho } from "../contenders/echo.ts";
+import { firstEcho, timeEcho } from "../contenders/echo.ts";
 import { startHome } from "../fixtures/basefork.ts";
 import { idle } from "../fixtures/docker.ts";
-import { commitAll, writeFiles } from "../fixtures/git.ts";
+import { profileRepository } from "../fixtures/git.ts";
 import { Stage } from "../fixtures/spares.ts";
 import { interruption } from "../interruption.ts";
 import { row } from "../row.ts";
 import { fixture, type Scope } from "../scope.ts";
-import type { Trial } from "../trial.ts";
 
 const calls = 15;
 
@@ -56,12 +55,8 @@ const plainPods = fixture(async () => {
   };
 });
 
-async function repository(scope: Scope, spares: number) {
-  const dir = await scope.folder();
-  await writeFiles(dir, { ".basefork/sandbox.toml": `version = 1\ntoolchain = "node"\n[pool]\nspares = ${spares}\n` });
-  await commitAll(dir);
-  return dir;
-}
+const repository = (scope: Scope, spares: number) =>
+  profileRepository(scope, `toolchain = "node"\n[pool]\nspares = ${spares}\n`);
 
 const stage = new Stage(
   fixture(async (scope) => {
@@ -73,19 +68,14 @@ const stage = new Stage(
   kubeHome,
 );
 
-const bySdk = (spare: boolean) => async (trial: Trial) => {
-  const { home, dir, name } = await stage.prepare(trial, { spare });
-  return timeEcho(trial, async (command) => (await home.sdk.up({ dir, name })).exec(command));
-};
-
 const firstCommand = row({
   name: "kubernetes-first-command",
   title: "On the Kubernetes provider, a new task with no service, until its first command's result",
   note: () => stage.cost(),
   unit: "ms",
   contenders: {
-    "SDK, spare": bySdk(true),
-    "SDK, no spare": bySdk(false),
+    "SDK, spare": firstEcho(stage, { spare: true }),
+    "SDK, no spare": firstEcho(stage, { spare: false }),
     "A plain Pod": async (trial) => {
       const pods = await plainPods();
       return timeEcho(trial, (command) => pods.start(trial, trial.id).then(() => pods.exec(trial.id, command)));

@@ -22,6 +22,7 @@ import { addPreviewRoutes } from "./routes/previews.ts";
 import { addProjectRoutes } from "./routes/projects.ts";
 import { type Api, type Env, invalidRequest, taskKey, taskPath } from "./routes/route.ts";
 import { addSecretRoutes } from "./routes/secrets.ts";
+import { addSyncRoutes } from "./routes/sync.ts";
 import { addTaskRoutes } from "./routes/tasks.ts";
 import { addTemplateRoutes } from "./routes/templates.ts";
 import { addTerminalRoutes } from "./routes/terminal.ts";
@@ -78,6 +79,7 @@ export function createApi(daemon: Daemon, shutDown: () => void): Api {
   addSecretRoutes(api, daemon);
   addTaskRoutes(api, daemon);
   addCheckpointRoutes(api, daemon);
+  addSyncRoutes(api, daemon);
   addChangeRoutes(api, daemon);
   addTemplateRoutes(api, daemon);
   addEventRoutes(api, daemon);

@@ -1,5 +1,6 @@
 import type { Warning } from "../api/warning.ts";
 import { type HttpHandlers, isLoopbackName, type Listener, listenOnLoopback } from "../network/loopback.ts";
+import { takingTurns } from "../protocol/turns.ts";
 import type { AddressRow, ProjectRow, TaskRow } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { PreviewAddresses } from "../tasks/context.ts";
@@ -30,7 +31,7 @@ export class Addresses implements PreviewAddresses {
   readonly #options: Options;
   readonly #listeners = new Map<string, Listener>();
   /** Changes take turns, so that two previews never race for one port. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = takingTurns();
 
   constructor(options: Options) {
     this.#options = options;
@@ -126,11 +127,5 @@ export class Addresses implements PreviewAddresses {
       return true;
     }
     return false;
-  }
-
-  #inTurn<T>(change: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(change);
-    this.#turn = result.catch(() => {});
-    return result;
   }
 }

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { cases } from "../../test/support/seed.ts";
 import { folderWith } from "../../test/support/source-repository.ts";
 import { receiveCopy } from "./download.ts";
-import { saveSite } from "./downloads.ts";
+import { saveSite } from "./saving.ts";
 
 async function* stream(entries) {
   for (const { content = "", ...header } of entries) {

@@ -1,7 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { EnclosedHome, repositoryAt } from "../support/enclosed-home.ts";
+import { EnclosedHome } from "../support/enclosed-home.ts";
+import { repositoryAt } from "../support/git-folder.ts";
 import { perform } from "./client.mjs";
 
 /** The server reads the source once, so its page shows whether it was restarted. */

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { join } from "node:path";
 import fc from "fast-check";
 import { median } from "../../bench/statistics.ts";
-import { repositoryAt } from "../support/enclosed-home.ts";
+import { repositoryAt } from "../support/git-folder.ts";
 import { get, sdk } from "../support/home.ts";
 import { daemonNow, measure, range } from "./gauges.ts";
 

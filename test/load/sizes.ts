@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { repositoryAt } from "../support/enclosed-home.ts";
+import { repositoryAt } from "../support/git-folder.ts";
 import { measure, range } from "./gauges.ts";
 
 const profile = (more = "") => ({ ".basefork/sandbox.toml": `version = 1\n[pool]\nspares = 0\n${more}` });

@@ -1,8 +1,8 @@
-import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { useHome } from "../support/demo-project.ts";
+import { gitIn } from "../support/git-folder.ts";
 import { eventually, get, sdk } from "../support/home.ts";
 import { httpServer, overHttp, overStdio } from "../support/mcp.ts";
 
@@ -26,8 +26,7 @@ const files = {
   ".gitignore": ".env\n",
 };
 const dir = project("shop", { profile, files });
-const git = (...args) =>
-  execFileSync("git", ["-c", "user.name=T", "-c", "user.email=t@example.org", ...args], { cwd: dir, encoding: "utf8" });
+const git = gitIn(dir, { encoding: "utf8" });
 const modern = { versionNegotiation: { mode: "auto" } };
 let basefork;
 let http;

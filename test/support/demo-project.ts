@@ -1,8 +1,9 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { afterAll } from "vitest";
+import { writeFiles } from "./git-folder.ts";
 import { eventually, Home, processesWith } from "./home.ts";
 
 export const demoProfile =
@@ -25,10 +26,7 @@ export function useHome(options = {}) {
   /** Returns the folder. With a `profile` of null, the project is left to detection. */
   function project(name, { profile = demoProfile, files = demoFiles } = {}) {
     const root = join(parent, name);
-    for (const [path, text] of Object.entries({ ...files, ...(profile && { ".basefork/sandbox.toml": profile }) })) {
-      mkdirSync(dirname(join(root, path)), { recursive: true });
-      writeFileSync(join(root, path), text);
-    }
+    writeFiles(root, { ...files, ...(profile && { ".basefork/sandbox.toml": profile }) });
     execFileSync("git", ["init", "-q", "-b", "main", root]);
     return root;
   }

@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { storeFile } from "../../src/daemon/home.ts";
 import { namesIn, readRecord } from "../../src/providers/guest/state-files.ts";
@@ -137,20 +137,3 @@ const mounts = () => readFileSync("/proc/self/mounts", "utf8").trim().split("\n"
 
 const listeningPorts = () =>
   [...execFileSync("ss", ["-Hltn"], { encoding: "utf8" }).matchAll(/:(\d+) /g)].map(([, port]) => Number(port));
-
-/** A repository at `root` with these files committed, and a function that writes more. */
-export function repositoryAt(root, files) {
-  const identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org", "-c", "commit.gpgSign=false"];
-  const git = (...args) => execFileSync("git", [...identity, ...args], { cwd: root, encoding: "utf8", stdio: "pipe" });
-  const write = (more) => {
-    for (const [path, text] of Object.entries(more)) {
-      mkdirSync(dirname(join(root, path)), { recursive: true });
-      writeFileSync(join(root, path), text);
-    }
-  };
-  write(files);
-  git("init", "-b", "main");
-  git("add", "-A");
-  git("-c", "gc.auto=0", "commit", "--quiet", "-m", "Start");
-  return { root, git, write };
-}

@@ -1,7 +1,7 @@
-import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
+import { repositoryAt } from "./git-folder.ts";
 
 export const secret = "tk_9f8e7d6c5b4a39281706";
 
@@ -16,11 +16,5 @@ export function filesProject(more = {}) {
     "lib/deep/base.txt": "from the base\n",
     ...more,
   };
-  for (const [path, content] of Object.entries(files)) {
-    mkdirSync(dirname(join(root, path)), { recursive: true });
-    writeFileSync(join(root, path), content);
-  }
-  const commit = "git init -qb main && git add -A && git -c user.name=T -c user.email=t@example.org commit -qm Start";
-  execFileSync("sh", ["-c", commit], { cwd: root });
-  return { root };
+  return repositoryAt(root, files);
 }

@@ -1,15 +1,8 @@
-import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { onTestFinished } from "vitest";
-
-const settings = [
-  "user.name=Test",
-  "user.email=test@example.org",
-  "commit.gpgSign=false",
-  "protocol.file.allow=always",
-];
+import { gitIn, writeFiles } from "./git-folder.ts";
 
 /** A folder with these files, removed when the test ends. A test that runs beside others passes its own `onTestFinished`. */
 export function folderWith(files = {}, whenFinished = onTestFinished) {
@@ -20,14 +13,8 @@ export function folderWith(files = {}, whenFinished = onTestFinished) {
   const folder = {
     root,
     at: (path) => join(root, path),
-    git: (...args) =>
-      execFileSync("git", [...settings.flatMap((setting) => ["-c", setting]), ...args], { cwd: root, stdio: "pipe" }),
-    write(more) {
-      for (const [path, content] of Object.entries(more)) {
-        mkdirSync(dirname(folder.at(path)), { recursive: true });
-        writeFileSync(folder.at(path), content);
-      }
-    },
+    git: gitIn(root),
+    write: (more) => writeFiles(root, more),
     commit() {
       folder.git("add", "-A");
       folder.git("commit", "--allow-empty", "-m", "Change");

@@ -5,11 +5,11 @@ import type { BuildInputs } from "../../protocol/compose.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { layout } from "../../protocol/layout.ts";
 import { contentHash } from "../../protocol/manifest.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
 import { type Call, wholeUpload } from "../call.ts";
 import { exec } from "../commands/exec.ts";
 import { inspectImage, open } from "../engine/api.ts";
 import { engineReady } from "../engine/engine.ts";
-import { replaceFile } from "../replace-file.ts";
 import { currentStack, imagesChanged, type Stack } from "./stack.ts";
 import { makeVolumes } from "./volumes.ts";
 

@@ -4,11 +4,11 @@ import type { CommandSpec } from "../../protocol/calls.ts";
 import type { ComposeProject } from "../../protocol/compose.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { layout } from "../../protocol/layout.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
 import { Job } from "../commands/job.ts";
 import { type ImageRecord, inspectImage } from "../engine/api.ts";
 import { engineReady } from "../engine/engine.ts";
 import { composeConfiguration, currentMasker, grantedSecrets, taskVariables } from "../environment.ts";
-import { replaceFile } from "../replace-file.ts";
 import { type Model, type NamedVolume, namedVolumes, overrideText } from "./override.ts";
 import { writeSecretFiles } from "./secret-files.ts";
 
@@ -91,9 +91,7 @@ async function readModel(project: ComposeProject): Promise<Model> {
 /** Runs a command to its end. `complaint` is the end of its stderr, masked. */
 export async function capture(spec: CommandSpec) {
   const job = await Job.start(spec);
-
   const [exitCode, stdout, stderr] = await Promise.all([job.exited, text(job.stdout), text(job.stderr)]);
-
   return { exitCode, stdout, complaint: currentMasker().mask(stderr).trim().slice(-4000) };
 }
 

@@ -3,6 +3,7 @@ import { buffer, text } from "node:stream/consumers";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { injected, layout } from "../../protocol/layout.ts";
 import type { RawPath } from "../../protocol/manifest.ts";
+import { takingTurns } from "../../protocol/turns.ts";
 import { Job } from "../commands/job.ts";
 import { sentinelMark } from "../freshness/sentinel-mark.ts";
 
@@ -82,15 +83,13 @@ export function removeStaleLocks(): void {
   }
 }
 
-let lastSnapshot: Promise<unknown> = Promise.resolve();
+const inTurn = takingTurns();
 
 /** Commits these paths, so that the workspace is a clean checkout. Returns Git's complaint, if it has one. */
 export async function commitSnapshot(change: { removed: RawPath[]; written: RawPath[]; fresh: boolean }) {
   const { fresh, ...lists } = change;
   // That of a sync whose caller has gone may still be running.
-  const snapshot = lastSnapshot.then(() => runScript(snapshotScript(fresh), lists));
-  lastSnapshot = snapshot.catch(() => {});
-  const { failure } = await snapshot;
+  const { failure } = await inTurn(() => runScript(snapshotScript(fresh), lists));
   if (failure === null) return null;
   // Git has many words for a full disk. As an error it has the next sync commit these paths again.
   const { bavail, bsize } = statfsSync(layout.workspace);

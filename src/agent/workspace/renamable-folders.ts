@@ -3,9 +3,9 @@ import * as fs from "node:fs";
 import type { Requests } from "../../protocol/calls.ts";
 import { layout } from "../../protocol/layout.ts";
 import { pathOnDisk, type RawPath } from "../../protocol/manifest.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
 import { joinRaw, walk } from "../../protocol/walk.ts";
 import { onImage } from "../environment.ts";
-import { replaceFile } from "../replace-file.ts";
 import { onDisk } from "./tree.ts";
 
 /*

@@ -1,18 +1,15 @@
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { z } from "zod";
-import { diffResult, publishRequest, pullRequest, pullResult, syncResult } from "../../api/changes.ts";
-import { syncRequest } from "../../api/requests.ts";
+import { diffResult, publishRequest, pullRequest, pullResult } from "../../api/changes.ts";
 import { isRemote } from "../../api/worktree.ts";
 import { Operation } from "../../operations/operation.ts";
 import { outOfReach } from "../../projects/reach.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { batched, fileFrames } from "../../protocol/file-stream.ts";
-import { decodeFrames, jsonFrame } from "../../protocol/frames.ts";
+import { decodeFrames } from "../../protocol/frames.ts";
 import { Parcels } from "../../source/pull/parcels.ts";
 import { start } from "../../tasks/activation.ts";
 import { requireTask } from "../../tasks/held-task.ts";
-import { syncTask } from "../../tasks/sync-task.ts";
-import { watchTask } from "../../tasks/watch-task.ts";
 import { diff } from "../../tasks/work/diff.ts";
 import { type ConfirmExport, exportSource } from "../../tasks/work/export.ts";
 import { buildSite } from "../../tasks/work/publish.ts";
@@ -41,46 +38,6 @@ export function addChangeRoutes(api: Api, daemon: Daemon): void {
   const { context } = daemon;
   const receipt = z.object({ receipt: z.uuid().describe("A UUID of the caller's choosing") });
   const unconfirmed = new Map<string, ConfirmExport>();
-
-  api.openapi(
-    {
-      method: "post",
-      path: `${taskPath}/sync`,
-      summary: "Send what changed in the task's worktree, three-way",
-      request: { params: taskParams, body: jsonBody(syncRequest) },
-      responses: operationResponses("What was sent", syncResult),
-    },
-    (c) => {
-      const key = taskKey(daemon, c);
-      const request = c.req.valid("json");
-      return operate(c, daemon, `sync ${key.name}`, request, async (operation) => {
-        using _ = context.activity.begin(requireTask(context, key).id);
-        return { files: await syncTask(context, key, operation, request) };
-      });
-    },
-  );
-
-  api.openapi(
-    {
-      method: "post",
-      path: `${taskPath}/sync/watch`,
-      summary: "Sync now and after each change on the host, until the connection closes",
-      description:
-        "The answer is frames, as for `exec/stream`: progress messages, which have a `type`, and a message with the `files` of each sync.",
-      request: {
-        params: taskParams,
-        body: jsonBody(z.object({ force: syncRequest.shape.force.describe("As for `sync`") })),
-      },
-      responses: responses("Frames", { [frameStream]: bytes }),
-    },
-    (c) => {
-      const key = taskKey(daemon, c);
-      const operation = attended(c, `sync ${key.name}`);
-      return answerInFrames(c, operation, (send) =>
-        watchTask(context, key, c.req.valid("json"), operation, (files) => send(jsonFrame("message", { files }))),
-      );
-    },
-  );
 
   api.openapi(
     {

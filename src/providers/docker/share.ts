@@ -3,6 +3,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type Docker from "dockerode";
 import { injected } from "../../protocol/layout.ts";
+import { takingTurns } from "../../protocol/turns.ts";
 import type { CreateOptions } from "../contract.ts";
 import { copyRuntime, runtimeImage } from "../guest/agent.ts";
 import { type HostFiles, hostFiles } from "../guest/host-files.ts";
@@ -35,7 +36,7 @@ export interface Shared {
 export class Share {
   readonly #engine: Engine;
   #files: (HostFiles & { digest: string }) | undefined;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = takingTurns();
 
   constructor(engine: Engine) {
     this.#engine = engine;
@@ -59,12 +60,6 @@ export class Share {
       rmSync(engine.path("share.json"), { force: true });
       return true;
     });
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 
   async #ensure(options: Pick<CreateOptions, "signal" | "onProgress">): Promise<Shared> {

@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { hasErrno } from "../../protocol/errors.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
 
 export function readIfPresent(path: string): string | undefined {
   try {
@@ -24,12 +25,6 @@ export function namesIn(folder: string): string[] {
 export function readRecord<T>(path: string): T | undefined {
   const text = readIfPresent(path);
   return text ? (JSON.parse(text) as T) : undefined;
-}
-
-/** Replaces the file in one step. */
-export function replaceFile(path: string, text: string): void {
-  writeFileSync(`${path}.new`, text);
-  renameSync(`${path}.new`, path);
 }
 
 export const writeRecord = (path: string, record: unknown) => replaceFile(path, JSON.stringify(record));

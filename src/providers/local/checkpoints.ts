@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { readIfPresent, replaceFile } from "../guest/state-files.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
+import { readIfPresent } from "../guest/state-files.ts";
 import { savedFolders, storesUnder } from "./engine.ts";
 import { flattenLayers } from "./flatten.ts";
 import type { Freezer } from "./freezer.ts";

@@ -192,7 +192,7 @@ class LocalProvider implements Provider {
 
   async setEgress(id: string, egress: Egress): Promise<void> {
     if (await this.#gateways.set(this.#folder(id), egress).catch(classed)) return;
-    throw new BaseforkError("not_running", `Sandbox ${id} is not running.`, { hint: "Start it first." });
+    throw notRunning(id);
   }
 
   refusals(id: string): Promise<Refusal[]> {
@@ -211,8 +211,7 @@ class LocalProvider implements Provider {
     }
     this.#limiter.throwIfReached(id);
     const output = this.#holder(id).lastOutput();
-    const message = `Sandbox ${id} is not running.${output && ` Its agent's last output:\n${output}`}`;
-    throw new BaseforkError("not_running", message, { hint: "Start it first." });
+    throw notRunning(id, output && ` Its agent's last output:\n${output}`);
   }
 
   async stop(id: string): Promise<void> {
@@ -232,7 +231,7 @@ class LocalProvider implements Provider {
 
   async pause(id: string): Promise<void> {
     const freezer = this.#holder(id).freezer();
-    if (!freezer) throw new BaseforkError("not_running", `Sandbox ${id} is not running.`, { hint: "Start it first." });
+    if (!freezer) throw notRunning(id);
     await freezer.pause().catch(classed);
   }
 
@@ -313,6 +312,9 @@ class LocalProvider implements Provider {
 function classed(error: unknown): never {
   throw BaseforkError.from(error);
 }
+
+const notRunning = (id: string, more = "") =>
+  new BaseforkError("not_running", `Sandbox ${id} is not running.${more}`, { hint: "Start it first." });
 
 function notFound(kind: string, id: string): never {
   throw new BaseforkError("not_found", `There is no ${kind} ${id}.`, {

@@ -6,6 +6,7 @@ import type { UploadHead, UploadResult } from "../../api/uploads.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { malformed } from "../../protocol/file-stream.ts";
 import { type FileId, hashIn, type Manifest, type RawPath } from "../../protocol/manifest.ts";
+import { replaceFile } from "../../protocol/replace-file.ts";
 import { digestOf } from "../../store/ids.ts";
 import { manifestDigest } from "../digest.ts";
 import { keepRecent } from "../recent.ts";
@@ -90,8 +91,7 @@ export class Uploads {
     fs.mkdirSync(join(this.#folder, projectId), { recursive: true });
     for (const name of ref === null ? [null] : [ref, commit ?? ref]) {
       const file = this.#fileOf(projectId, checkout.worktree, name);
-      fs.writeFileSync(`${file}.draft`, text);
-      fs.renameSync(`${file}.draft`, file);
+      replaceFile(file, text);
       this.#doomed.delete(file);
       keepRecent(this.#recent, mostRecent, file, upload);
     }

@@ -3,6 +3,7 @@ import type * as dns from "dns-packet";
 import { explainRefusal } from "../../../network/refusals.ts";
 import { coversHost, isName } from "../../../network/rules.ts";
 import { hasErrno } from "../../../protocol/errors.ts";
+import { takingTurns } from "../../../protocol/turns.ts";
 import { aliasPrefix } from "./addresses.ts";
 import { type Answer, type Answers, mostAnswers } from "./answers.ts";
 import type { Resolution } from "./dns-server.ts";
@@ -38,7 +39,7 @@ export class Names {
   readonly #admitted: Set<string>;
   readonly #aliasByName = new Map<string, string>();
   readonly #nameByAlias = new Map<string, string>();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #inTurn = takingTurns();
 
   constructor(orders: NameOrders, report: Report) {
     this.#orders = orders;
@@ -108,11 +109,5 @@ export class Names {
     if (commands.length > 0) await apply(commands);
     this.#journal.add(answers);
     for (const answer of answers) this.#admitted.add(keyOf(answer));
-  }
-
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#queue.then(work);
-    this.#queue = result.catch(() => {});
-    return result;
   }
 }

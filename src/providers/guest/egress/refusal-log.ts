@@ -1,7 +1,8 @@
 import { appendFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { Refusal } from "../../../network/refusals.ts";
-import { readIfPresent, replaceFile } from "../state-files.ts";
+import { replaceFile } from "../../../protocol/replace-file.ts";
+import { readIfPresent } from "../state-files.ts";
 
 /** Puts a line in the sandbox's log of refusals. */
 export type Report = (text: string) => void;
