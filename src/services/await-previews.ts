@@ -15,6 +15,7 @@ import { essentialServices } from "./services.ts";
 const undeclaredWaitMs = 10_000;
 /** How long a server that has worked before may answer 500 until that is taken for broken code. */
 const brokenCodeMs = 2_000;
+const longestPauseMs = 3_000;
 /** A server that has crashed under a watcher looks like a slow one, so a long wait shows the end of its log. */
 const reportEveryMs = 3_000;
 const reportedCharacters = 300;
@@ -103,7 +104,7 @@ async function awaitHealthy(run: Run, preview: Preview, tolerant: boolean): Prom
       if (brokenMs <= brokenCodeMs) return;
       if (tolerant) return false;
       // Each request adds a trace to the log, and may call the app's own upstream again.
-      await sleep(Math.min(brokenMs / 4, leftMs), undefined, { signal: operation.signal });
+      await sleep(Math.min(brokenMs / 4, longestPauseMs, leftMs), undefined, { signal: operation.signal });
     });
     if (healthy) return true;
 
