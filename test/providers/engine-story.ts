@@ -82,7 +82,8 @@ export async function engineStory(provider, home: string) {
 
     await boot("c", { checkpoint: "live" });
     return {
-      cachedSteps: rebuilt.match(/CACHED/g)?.length,
+      // Debian's client uses the classic builder, and newer ones BuildKit.
+      cachedSteps: rebuilt.match(/CACHED|Using cache/g)?.length,
       served,
       madeWritable,
       stoodStill: ticked < mostTicks,
