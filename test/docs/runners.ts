@@ -28,7 +28,7 @@ async function runModule(desk, { language, text }) {
 
 const withoutFigures = (line) =>
   line
-    .replace(/\d+(\.\d+)?( ([KMG]iB|B|s|min|h)\b)?/g, "0")
+    .replace(/\d+(\.\d+)?( ([KMG]iB|B|ms|s|min|h)\b)?/g, "0")
     .replace(/\s+/g, " ")
     .trim();
 
