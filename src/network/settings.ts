@@ -22,6 +22,12 @@ export interface HostProxy {
   byAddress: boolean;
 }
 
+/** Extra certificates slow Node's start, so only a gateway that speaks TLS to the proxy gets the `certificates` file. */
+export function gatewayTrust({ proxy }: HostNetwork, certificates = ""): string {
+  const speaksTls = [proxy?.http, proxy?.https].some((url) => url?.toLowerCase().startsWith("https:"));
+  return `NODE_EXTRA_CA_CERTS=${speaksTls ? certificates : ""}`;
+}
+
 const opening = ruleText(({ range }) => {
   if (range === undefined) return "is a name: give the address or range that it resolves to";
   return range.startsWith("127.") ? "is a sandbox's own loopback: give another address of the host" : undefined;

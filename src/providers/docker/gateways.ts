@@ -5,7 +5,7 @@ import type Docker from "dockerode";
 import { z } from "zod";
 import { type Egress, policyOf } from "../../network/policy.ts";
 import type { Refusal } from "../../network/refusals.ts";
-import type { HostProxy } from "../../network/settings.ts";
+import { gatewayTrust, type HostProxy } from "../../network/settings.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import { injected } from "../../protocol/layout.ts";
 import { gatewayRange, localAddresses } from "../guest/egress/addresses.ts";
@@ -98,9 +98,6 @@ export class Gateways {
   async #create(id: string, { runtime, mount, env }: Shared): Promise<Docker.Container> {
     const engine = this.#engine;
     const { architecture, MemoryLimit, PidsLimit } = await engine.facts();
-    const { http, https } = engine.host.network.proxy ?? {};
-    // Extra certificates slow Node's start.
-    const speaksTls = [http, https].some((url) => url?.toLowerCase().startsWith("https:"));
     const program = ["node", "--max-old-space-size=128", `${injected.folder}/${gatewayBundle}`];
     return engine.call("make a gateway", (api) =>
       api.createContainer({
@@ -109,7 +106,7 @@ export class Gateways {
         Image: runtime,
         Labels: engine.labelsFor(id),
         Entrypoint: launcher(architecture, program),
-        Env: [`NODE_EXTRA_CA_CERTS=${(speaksTls && env.NODE_EXTRA_CA_CERTS) || ""}`],
+        Env: [gatewayTrust(engine.host.network, env.NODE_EXTRA_CA_CERTS)],
         OpenStdin: true,
         HostConfig: {
           ...confined,

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import { type Egress, policyOf } from "../../../network/policy.ts";
 import type { Refusal } from "../../../network/refusals.ts";
-import type { HostNetwork } from "../../../network/settings.ts";
+import { gatewayTrust, type HostNetwork } from "../../../network/settings.ts";
 import { gatewayRange, localAddresses } from "../../guest/egress/addresses.ts";
 import { Answers } from "../../guest/egress/answers.ts";
 import { latest, RefusalLog } from "../../guest/egress/refusal-log.ts";
@@ -14,7 +14,7 @@ import { readRecord, writeRecord } from "../../guest/state-files.ts";
 import { gatewaySite } from "../gateway.ts";
 import type { IdMap } from "../id-map.ts";
 import { endProcess, identify, isAlive, type ProcessIdentity, signal } from "../processes.ts";
-import { type Command, launch, within } from "../programs.ts";
+import { launch, within } from "../programs.ts";
 import { EgressGate } from "./gate.ts";
 import { nft, readRefusedSet } from "./nft.ts";
 import type { RelayOrders } from "./relay/orders.ts";
@@ -138,7 +138,8 @@ export class Gateways {
   async #startRelay(folder: string, record: GatewayRecord): Promise<ProcessIdentity | undefined> {
     const { ids, holder, enforcement } = record;
     const { child, ended } = launch([
-      ...trustFor(this.#network),
+      "env",
+      gatewayTrust(this.#network, process.env.NODE_EXTRA_CA_CERTS),
       process.execPath,
       "--max-old-space-size=128",
       this.#relayPath,
@@ -157,12 +158,6 @@ export class Gateways {
       child.unref();
     }
   }
-}
-
-/** Extra certificates slow Node's start, so only a relay that speaks TLS to the proxy gets the daemon's. */
-function trustFor({ proxy }: HostNetwork): Command {
-  const speaksTls = [proxy?.http, proxy?.https].some((url) => url?.toLowerCase().startsWith("https:"));
-  return ["env", `NODE_EXTRA_CA_CERTS=${(speaksTls && process.env.NODE_EXTRA_CA_CERTS) || ""}`];
 }
 
 async function endRelay({ relay }: GatewayRecord): Promise<void> {
