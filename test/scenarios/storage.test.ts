@@ -43,7 +43,8 @@ beforeAll(async () => {
 test("df counts shared layers once, and gc takes only what nothing needs", async () => {
   const project = projectWith(shared, { lock: "1" }, profile(8));
   const [old, other] = [await project.up("old"), await project.up("other")];
-  await output(old, "head -c 4M /dev/urandom >/tmp/own");
+  // A file that is only a tick of the clock old may yet change under the same stamp, so checkpoints don't share it.
+  await output(old, "head -c 4M /dev/urandom >/tmp/own && sleep 0.1");
   await old.checkpoint("named");
   await old.checkpoint("linked");
   await output(other, "head -c 2M /dev/urandom >/tmp/lost");
