@@ -22,6 +22,8 @@ export function shortened(text: string, most: number): string {
   return `${head}\n…[${text.length - head.length - tail.length} characters dropped: ask for less at a time]…\n${tail}`;
 }
 
+const asContent = (blocks: string[]) => blocks.filter(Boolean).map((text) => ({ type: "text" as const, text }));
+
 /** The first block is the result itself. The others, and the warnings, are notes on it, and become one. */
 export function answered(answer: Answer, warnings: string[]): CallToolResult {
   const [first, ...rest] = [answer].flat().filter(Boolean) as string[];
@@ -29,7 +31,7 @@ export function answered(answer: Answer, warnings: string[]): CallToolResult {
     shortened(first ?? "Nothing.", mostCharacters - noteCharacters),
     shortened([...rest, ...warnings].join("\n"), noteCharacters),
   ];
-  return { content: blocks.filter(Boolean).map((text) => ({ type: "text", text })) };
+  return { content: asContent(blocks) };
 }
 
 const diagnose = "read_logs shows the cause. Fix it with edit_file, then call restart_task.";
@@ -62,7 +64,7 @@ export function failed(cause: unknown, warnings: string[] = []): CallToolResult 
   const next = nextSteps[code] ? `\nWith these tools: ${nextSteps[code]}` : "";
   const text = `Error [${code}]: ${shortened(message, pageCharacters)}\n\n${shortened(hint, noteCharacters)}${next}`;
   const blocks = [text, shortened(warnings.join("\n"), noteCharacters)];
-  return { content: blocks.filter(Boolean).map((text) => ({ type: "text", text })), isError: true };
+  return { content: asContent(blocks), isError: true };
 }
 
 /** A name from a sandbox stays on one line. */

@@ -1,8 +1,6 @@
 import type { Scope } from "../api/requests.ts";
 import type { Basefork } from "../sdk/index.ts";
 
-export type Found = Awaited<ReturnType<Basefork["find"]>>;
-
 export interface TaskName {
   task: string;
   project?: string;
@@ -22,12 +20,8 @@ export class Session {
     return { ...this.#scope, project };
   }
 
-  find({ task, project }: TaskName): Promise<Found> {
+  /** The task that the name means now: anyone may have removed, made or rebound one since the last call. */
+  find({ task, project }: TaskName) {
     return this.basefork.find(task, this.scope(project));
-  }
-
-  /** Acts on the task that the name means now: anyone may have removed, made or rebound one since the last call. */
-  async act<Result>(name: TaskName, work: (found: Found) => Promise<Result>): Promise<Result> {
-    return work(await this.find(name));
   }
 }

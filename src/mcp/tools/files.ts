@@ -22,14 +22,14 @@ export const fileTools = [
       recursive: z.boolean().optional().describe("By default true"),
       cursor: z.string().optional().describe("From the page before"),
     },
-    run: ({ task, project, path, ...options }, { session, signal }) =>
-      session.act({ task, project }, async ({ task }) => {
-        const { entries, cursor } = await task.files.list(path, { ...options, mask: true, signal });
-        const lines = entries.map(
-          ({ path, type, size }) => oneLine(path) + (type === "folder" ? "/" : ` (${type === "file" ? size : type})`),
-        );
-        return [lines.join("\n") || "The folder is empty.", cursor && `There is more. Pass the cursor ${cursor}`];
-      }),
+    async run({ task: name, project, path, ...options }, { session, signal }) {
+      const { task } = await session.find({ task: name, project });
+      const { entries, cursor } = await task.files.list(path, { ...options, mask: true, signal });
+      const lines = entries.map(
+        ({ path, type, size }) => oneLine(path) + (type === "folder" ? "/" : ` (${type === "file" ? size : type})`),
+      );
+      return [lines.join("\n") || "The folder is empty.", cursor && `There is more. Pass the cursor ${cursor}`];
+    },
   }),
   tool({
     name: "read_file",
@@ -43,16 +43,16 @@ export const fileTools = [
       offset: z.int().min(0).optional().describe("Skips this many characters"),
       length: z.int().min(1).max(pageCharacters).optional().describe("The most characters to return"),
     },
-    run: ({ task, project, path, ...range }, { session, signal }) =>
-      session.act({ task, project }, async ({ task }) => {
-        const page = await task.files.readText(path, { length: pageCharacters, ...range, mask: true, signal });
-        if (page.binary) return `It is a binary file of ${page.size} bytes. run_command can inspect it.`;
-        return [
-          page.text || `There is no text here: the file is ${page.characters} chars.`,
-          page.nextOffset !== null && `To read on, pass the offset ${page.nextOffset} and no line.`,
-          page.redacted && redactedNote,
-        ];
-      }),
+    async run({ task: name, project, path, ...range }, { session, signal }) {
+      const { task } = await session.find({ task: name, project });
+      const page = await task.files.readText(path, { length: pageCharacters, ...range, mask: true, signal });
+      if (page.binary) return `It is a binary file of ${page.size} bytes. run_command can inspect it.`;
+      return [
+        page.text || `There is no text here: the file is ${page.characters} chars.`,
+        page.nextOffset !== null && `To read on, pass the offset ${page.nextOffset} and no line.`,
+        page.redacted && redactedNote,
+      ];
+    },
   }),
   tool({
     name: "search_files",
@@ -66,15 +66,15 @@ export const fileTools = [
       regex: z.boolean().optional().describe("Takes the query as a JavaScript regular expression"),
       ignoreCase: z.boolean().optional(),
     },
-    run: ({ task, project, query, ...options }, { session, signal }) =>
-      session.act({ task, project }, async ({ task }) => {
-        const { matches, truncated, skipped } = await task.files.search(query, { ...options, signal });
-        return [
-          matches.map(({ path, line, text }) => `${oneLine(path)}:${line}: ${text}`).join("\n") || "No matches.",
-          truncated && `The search stopped at its limit of ${truncated}. Narrow the query or the path.`,
-          skipped.length > 0 && `Too large to search: ${listNames(skipped.map(oneLine))}.`,
-        ];
-      }),
+    async run({ task: name, project, query, ...options }, { session, signal }) {
+      const { task } = await session.find({ task: name, project });
+      const { matches, truncated, skipped } = await task.files.search(query, { ...options, signal });
+      return [
+        matches.map(({ path, line, text }) => `${oneLine(path)}:${line}: ${text}`).join("\n") || "No matches.",
+        truncated && `The search stopped at its limit of ${truncated}. Narrow the query or the path.`,
+        skipped.length > 0 && `Too large to search: ${listNames(skipped.map(oneLine))}.`,
+      ];
+    },
   }),
   tool({
     name: "write_file",
@@ -84,11 +84,11 @@ export const fileTools = [
       "edit_file. To move or delete files, use run_command.",
     effect: "destroys",
     input: { ...inTask, path, content: z.string() },
-    run: ({ path, content, ...name }, { session, signal }) =>
-      session.act(name, async ({ task }) => {
-        await task.files.write(path, content, { mask: true, signal });
-        return `Wrote ${Buffer.byteLength(content)} bytes to ${path}.`;
-      }),
+    async run({ path, content, ...name }, { session, signal }) {
+      const { task } = await session.find(name);
+      await task.files.write(path, content, { mask: true, signal });
+      return `Wrote ${Buffer.byteLength(content)} bytes to ${path}.`;
+    },
   }),
   tool({
     name: "edit_file",
@@ -98,10 +98,10 @@ export const fileTools = [
       "The file keeps its line endings and encoding.",
     effect: "destroys",
     input: { ...inTask, path, edits: textEdits },
-    run: ({ path, edits, ...name }, { session, signal }) =>
-      session.act(name, async ({ task }) => {
-        const { replaced } = await task.files.edit(path, edits, { mask: true, signal });
-        return `Made ${replaced} ${replaced === 1 ? "replacement" : "replacements"} in ${path}.`;
-      }),
+    async run({ path, edits, ...name }, { session, signal }) {
+      const { task } = await session.find(name);
+      const { replaced } = await task.files.edit(path, edits, { mask: true, signal });
+      return `Made ${replaced} ${replaced === 1 ? "replacement" : "replacements"} in ${path}.`;
+    },
   }),
 ];

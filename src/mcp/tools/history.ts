@@ -12,8 +12,10 @@ export const historyTools = [
       "Saves a task's files and databases as they are now. It goes on running. Take one before a risky change.",
     effect: "adds",
     input: { ...inTask, name: z.string().optional().describe("By default checkpoint-1, checkpoint-2 and so on") },
-    run: ({ name, ...which }, { session, ...options }) =>
-      session.act(which, async ({ task }) => `Saved ${(await task.checkpoint(name, options)).name}.`),
+    async run({ name, ...which }, { session, ...options }) {
+      const { task } = await session.find(which);
+      return `Saved ${(await task.checkpoint(name, options)).name}.`;
+    },
   }),
   tool({
     name: "restore_checkpoint",
@@ -23,8 +25,10 @@ export const historyTools = [
       "checkpoint. get_task lists them all.",
     effect: "destroys",
     input: { ...inTask, name: z.string() },
-    run: ({ name, ...which }, { session, ...options }) =>
-      session.act(which, async ({ task }) => describe(await task.restore(name, options))),
+    async run({ name, ...which }, { session, ...options }) {
+      const { task } = await session.find(which);
+      return describe(await task.restore(name, options));
+    },
   }),
   tool({
     name: "fork_task",
@@ -33,7 +37,7 @@ export const historyTools = [
     effect: "adds",
     input: { ...inTask, name: taskName.describe("The new task's name") },
     run: ({ name, ...which }, call) =>
-      make(call, (options) => call.session.act(which, ({ task }) => task.fork(name, options))),
+      make(call, async (options) => (await call.session.find(which)).task.fork(name, options)),
   }),
   tool({
     name: "get_diff",
@@ -45,18 +49,18 @@ export const historyTools = [
       namesOnly: z.boolean().optional().describe("Lists the changed files instead"),
       offset: z.int().min(0).optional().describe("Skips this many characters"),
     },
-    run: ({ namesOnly, offset = 0, ...name }, { session, signal }) =>
-      session.act(name, async ({ task }) => {
-        const { files, patch, redacted } = await task.diff({ signal });
-        const text = (!namesOnly && patch) || changeList(files) || "Nothing was changed in the task.";
-        const page = text.slice(offset, offset + pageCharacters).replace(/[\ud800-\udbff]$/, "");
-        const next = offset + page.length;
-        return [
-          page,
-          next < text.length && `Cut, of ${text.length} chars. To read on, pass the offset ${next}.`,
-          redacted && redactedNote,
-        ];
-      }),
+    async run({ namesOnly, offset = 0, ...name }, { session, signal }) {
+      const { task } = await session.find(name);
+      const { files, patch, redacted } = await task.diff({ signal });
+      const text = (!namesOnly && patch) || changeList(files) || "Nothing was changed in the task.";
+      const page = text.slice(offset, offset + pageCharacters).replace(/[\ud800-\udbff]$/, "");
+      const next = offset + page.length;
+      return [
+        page,
+        next < text.length && `Cut, of ${text.length} chars. To read on, pass the offset ${next}.`,
+        redacted && redactedNote,
+      ];
+    },
   }),
   tool({
     name: "pull_changes",
@@ -71,7 +75,8 @@ export const historyTools = [
       worktree: z.boolean().optional().describe("Writes the changes into the user's working files instead"),
     },
     async run({ branch, worktree, ...name }, { session, ...options }) {
-      const pulled = await session.act(name, ({ task }) => task.pull({ branch, worktree, ...options }));
+      const { task } = await session.find(name);
+      const pulled = await task.pull({ branch, worktree, ...options });
       if (pulled.files.length === 0) return "Nothing to pull.";
       const where = pulled.commit ? `on branch ${pulled.branch}, as ${pulled.commit}` : "in the working files";
       return `The changes are ${where}.\n${changeList(pulled.files)}`;

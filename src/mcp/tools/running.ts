@@ -30,22 +30,22 @@ export const runningTools = [
       timeoutSeconds: timeoutSeconds("By default 180"),
       sync,
     },
-    run: ({ task, project, command, timeoutSeconds, sync, ...place }, { session, ...options }) =>
-      session.act({ task, project }, async ({ task, inWorktree }) => {
-        const { exitCode, stdout, stderr, timedOut, redacted } = await task.exec(command, {
-          ...place,
-          ...options,
-          timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
-          sync: sync ?? inWorktree,
-          guarded: true,
-        });
-        const parts = [`Exit code: ${exitCode}`, stdout && `stdout:\n${stdout}`, stderr && `stderr:\n${stderr}`];
-        return [
-          parts.filter(Boolean).join("\n"),
-          timedOut && "It was killed at its time limit. Pass a larger timeoutSeconds, or run less at once.",
-          redacted && redactedNote,
-        ];
-      }),
+    async run({ task: name, project, command, timeoutSeconds, sync, ...place }, { session, ...options }) {
+      const { task, inWorktree } = await session.find({ task: name, project });
+      const { exitCode, stdout, stderr, timedOut, redacted } = await task.exec(command, {
+        ...place,
+        ...options,
+        timeoutMs: timeoutSeconds && timeoutSeconds * 1000,
+        sync: sync ?? inWorktree,
+        guarded: true,
+      });
+      const parts = [`Exit code: ${exitCode}`, stdout && `stdout:\n${stdout}`, stderr && `stderr:\n${stderr}`];
+      return [
+        parts.filter(Boolean).join("\n"),
+        timedOut && "It was killed at its time limit. Pass a larger timeoutSeconds, or run less at once.",
+        redacted && redactedNote,
+      ];
+    },
   }),
   tool({
     name: "read_logs",
@@ -57,8 +57,10 @@ export const runningTools = [
       service: z.string().optional().describe("One service, `setup` or `network`. By default every service"),
       tail: z.int().min(1).max(pageCharacters).optional().describe("Characters of each log. By default 6000"),
     },
-    run: ({ service, tail, ...name }, { session, signal }) =>
-      session.act(name, async ({ task }) => (await task.logs({ service, tail, signal })) || "The logs are empty."),
+    async run({ service, tail, ...name }, { session, signal }) {
+      const { task } = await session.find(name);
+      return (await task.logs({ service, tail, signal })) || "The logs are empty.";
+    },
   }),
   tool({
     name: "fetch_preview",
@@ -79,22 +81,22 @@ export const runningTools = [
       timeoutSeconds: timeoutSeconds("By default 45"),
       sync,
     },
-    run: ({ task, project, path, sync, timeoutSeconds = 45, ...request }, { session, signal, onProgress }) =>
-      session.act({ task, project }, async ({ task, inWorktree }) => {
-        if (sync ?? inWorktree) await task.sync({ signal, onProgress });
-        const limits = { length: bodyCharacters, timeoutMs: timeoutSeconds * 1000, signal };
-        const { status, headers, binary, text, truncated, redacted } = await task.fetch(path, {
-          ...limits,
-          ...request,
-        });
-        const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
-        return [
-          `HTTP ${status}\n${shortened(lines.join("\n"), headerCharacters)}\n\n${text}`,
-          binary && "The body is binary or compressed, and is left out.",
-          truncated && cutBy[truncated],
-          status >= 500 && "read_logs may show the cause.",
-          redacted && redactedNote,
-        ];
-      }),
+    async run({ task: name, project, path, sync, timeoutSeconds = 45, ...request }, { session, signal, onProgress }) {
+      const { task, inWorktree } = await session.find({ task: name, project });
+      if (sync ?? inWorktree) await task.sync({ signal, onProgress });
+      const limits = { length: bodyCharacters, timeoutMs: timeoutSeconds * 1000, signal };
+      const { status, headers, binary, text, truncated, redacted } = await task.fetch(path, {
+        ...limits,
+        ...request,
+      });
+      const lines = Object.entries(headers).map(([name, value]) => `${name}: ${value}`);
+      return [
+        `HTTP ${status}\n${shortened(lines.join("\n"), headerCharacters)}\n\n${text}`,
+        binary && "The body is binary or compressed, and is left out.",
+        truncated && cutBy[truncated],
+        status >= 500 && "read_logs may show the cause.",
+        redacted && redactedNote,
+      ];
+    },
   }),
 ];

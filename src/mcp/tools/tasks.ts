@@ -81,11 +81,11 @@ export const taskTools = [
       ...inTask,
       link: z.boolean().optional().describe("Adds a link for the user that also opens a private preview, for an hour"),
     },
-    run: ({ link, ...name }, { session }) =>
-      session.act(name, async ({ task }) => {
-        const [info, saved, address] = await Promise.all([task.status(), task.checkpoints(), link && task.link()]);
-        return describe(info, { checkpoints: saved, link: address ? address.url : undefined });
-      }),
+    async run({ link, ...name }, { session }) {
+      const { task } = await session.find(name);
+      const [info, saved, address] = await Promise.all([task.status(), task.checkpoints(), link && task.link()]);
+      return describe(info, { checkpoints: saved, link: address ? address.url : undefined });
+    },
   }),
   tool({
     name: "restart_task",
@@ -95,8 +95,10 @@ export const taskTools = [
       "that doesn't reload by itself, or after installing a package.",
     effect: "adds",
     input: { ...inTask, service: z.string().optional().describe("By default all of them") },
-    run: ({ service, ...name }, { session, ...options }) =>
-      session.act(name, async ({ task }) => describe(await task.restart(service, options))),
+    async run({ service, ...name }, { session, ...options }) {
+      const { task } = await session.find(name);
+      return describe(await task.restart(service, options));
+    },
   }),
   tool({
     name: "stop_task",
@@ -104,7 +106,10 @@ export const taskTools = [
     description: "Ends a task's processes. Its files stay, and the next command or write starts it again.",
     effect: "adds",
     input: inTask,
-    run: (name, { session, ...options }) => session.act(name, async ({ task }) => describe(await task.stop(options))),
+    async run(name, { session, ...options }) {
+      const { task } = await session.find(name);
+      return describe(await task.stop(options));
+    },
   }),
   tool({
     name: "remove_task",
@@ -114,8 +119,9 @@ export const taskTools = [
     effect: "destroys",
     input: { ...inTask, force: z.boolean().optional().describe("Deletes those changes too, for good") },
     async run({ force, ...name }, { session, ...options }) {
-      const removed = await session.act(name, ({ task }) => task.remove({ force, ...options }).then(() => task));
-      return `Removed ${removed.name} of project ${removed.project}.`;
+      const { task } = await session.find(name);
+      await task.remove({ force, ...options });
+      return `Removed ${task.name} of project ${task.project}.`;
     },
   }),
 ];
