@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { unlessGone } from "../../src/providers/local/processes.ts";
+import { statusOf, unlessGone } from "../../src/providers/local/processes.ts";
 import { eventually } from "../support/home.ts";
 
 const proc = (pid, file) => unlessGone(() => readFileSync(`/proc/${pid}/${file}`, "latin1")) ?? "";
@@ -18,6 +18,16 @@ function cpuSeconds(pid) {
   return ticks.reduce((sum, each) => sum + Number(each), 0) / 100;
 }
 
+/** By process id. A child's time passes to its parent only when it is reaped, so this waits out any that is ending. */
+function cpuByProcess(home) {
+  return eventually(() => {
+    const listed = readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+    const seconds = new Map(home.processes().map(({ pid }) => [pid, cpuSeconds(pid)]));
+    const isEnding = (pid) => "ZX".includes(statusOf(Number(pid))?.state ?? "X");
+    return !listed.some(isEnding) && seconds;
+  });
+}
+
 export function daemonNow(home) {
   const [{ pid }] = home.daemons();
   return { mebibytes: mebibytes(pid, "VmRSS"), descriptors: readdirSync(`/proc/${pid}/fd`).length };
@@ -30,12 +40,12 @@ export function daemonNow(home) {
 export async function measure(home, work) {
   const [daemon] = home.daemons();
   const agents = () => home.processes().filter(({ command }) => command.startsWith("basefork-agent"));
-  const before = new Map(home.processes().map(({ pid }) => [pid, cpuSeconds(pid)]));
+  const before = await cpuByProcess(home);
   for (const { pid } of [daemon, ...agents()]) writeFileSync(`/proc/${pid}/clear_refs`, "5");
   const startedAt = performance.now();
   await work();
   const seconds = (performance.now() - startedAt) / 1000;
-  const cpu = home.processes().reduce((sum, { pid }) => sum + cpuSeconds(pid) - (before.get(pid) ?? 0), 0);
+  const cpu = [...(await cpuByProcess(home))].reduce((sum, [pid, now]) => sum + now - (before.get(pid) ?? 0), 0);
   const agent = Math.max(0, ...agents().map(({ pid }) => mebibytes(pid, "VmHWM")));
   return { seconds, cpu, daemon: mebibytes(daemon.pid, "VmHWM"), agent };
 }
