@@ -7,7 +7,7 @@ import { survivalMs } from "./await-container.ts";
 import { serviceFailure, statusWhileAlive } from "./failure.ts";
 import { poll } from "./poll.ts";
 import { applicationPreview, previewPort } from "./preview-port.ts";
-import { probe } from "./probe.ts";
+import { probeByName } from "./probe.ts";
 import type { Run } from "./run.ts";
 import { essentialServices } from "./services.ts";
 
@@ -66,7 +66,7 @@ async function awaitApplication(run: Run, patienceMs: number): Promise<void> {
   if (found) {
     const signal = withDeadline(run.operation.signal, run.limits.readinessMs);
     await run.operation.step("answer", `Waiting for port ${found}`, () =>
-      probe(run.agent, applicationPreview, found, signal),
+      probeByName(run, applicationPreview, found, signal),
     );
   } else if (found === undefined && patienceMs === undeclaredWaitMs) {
     run.operation.warn({
@@ -96,7 +96,7 @@ async function awaitHealthy(run: Run, preview: Preview, tolerant: boolean): Prom
       listening = status.ports;
       port = previewPort(profile, preview, status);
       if (port === undefined) return;
-      const result = await probe(run.agent, preview, port, withDeadline(operation.signal, leftMs));
+      const result = await probeByName(run, preview, port, withDeadline(operation.signal, leftMs));
       if (result.healthy) return true;
       answer = result.status ?? answer;
       brokenSince = answer === 500 ? (brokenSince ?? performance.now()) : undefined;

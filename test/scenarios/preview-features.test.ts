@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { connect } from "node:net";
 import { beforeAll, expect, test } from "vitest";
 import WebSocket from "ws";
-import { killSandbox, useHome } from "../support/demo-project.ts";
+import { demoProfile, killSandbox, useHome } from "../support/demo-project.ts";
 import { eventually, get } from "../support/home.ts";
 
 const { home, project } = useHome({ config: '[previews]\ndomain = "example.dev"\n[spares]\nmost = 0\n' });
@@ -117,4 +117,24 @@ test("while a task wakes a browser gets a holding page, and any other client wai
   expect(plain.status).toBe(200);
   await task.stop();
   expect(await visit("/", asBrowser)).toMatchObject({ status: 503, text: expect.stringContaining("basefork start") });
+});
+
+test.each([
+  ["declared", 400, `${demoProfile}health_path = "/"\n`],
+  ["found", 403, 'version = 1\ntoolchain = "node"\nstart = "node server.cjs"\n'],
+])("`up` warns while a %s preview's server refuses its host name with %i", async (name, status, profile) => {
+  const picky = `require("http").createServer(({ headers }, response) => {
+    const allowed = require("fs").existsSync("any-host") || headers.host.startsWith("localhost:");
+    response.writeHead(allowed ? 200 : ${status}).end();
+  }).listen(3000);`;
+  const dir = project(name, { profile, files: { "server.cjs": picky } });
+  const basefork = await home.client();
+  const warnings = [];
+  const up = () => basefork.up({ dir, onProgress: ({ type, code }) => type === "warning" && warnings.push(code) });
+  const refusing = await up();
+  expect(warnings.splice(0)).toEqual(["host_refused"]);
+  expect(refusing.previews).toMatchObject([{ healthy: true }]);
+  await refusing.files.write("any-host", "");
+  await up();
+  expect(warnings).toEqual([]);
 });
