@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import type { Check, Diagnosis } from "../api/doctor.ts";
 import { BaseforkError } from "../protocol/errors.ts";
 import type { Provider } from "./contract.ts";
@@ -9,6 +10,28 @@ export async function attempt(name: string, work: () => Promise<string>): Promis
   } catch (error) {
     const { message, hint } = BaseforkError.from(error);
     return { name, ok: false, detail: message, fix: hint };
+  }
+}
+
+const trialPrefix = "diagnose-trial-";
+const trials = new Set<string>();
+
+/** Whether the sandbox is one that a diagnosis started, and so the provider's own. */
+export const isTrial = (id: string) => id.startsWith(trialPrefix);
+
+/** Starts a sandbox and deletes it, with any trial among the `stored` ids that a crashed daemon left. */
+export async function startTrial(provider: Provider, stored: () => string[], image?: string): Promise<void> {
+  const id = trialPrefix + randomBytes(4).toString("hex");
+  trials.add(id);
+  try {
+    await provider.create(id, { image: await provider.resolveImage([], image) });
+    await provider.start(id);
+    await provider.setResources(id, {});
+  } finally {
+    trials.delete(id);
+    for (const trial of stored().filter(isTrial)) {
+      if (!trials.has(trial)) await provider.destroy(trial);
+    }
   }
 }
 

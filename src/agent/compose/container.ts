@@ -1,7 +1,9 @@
+import { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply, ServiceStatus } from "../../protocol/calls.ts";
 import { atMost, withDeadline } from "../../protocol/deadline.ts";
-import { ask, type ContainerRecord, inspectContainer, open, withoutHeaders } from "../engine/api.ts";
+import { withoutHeaders } from "../../protocol/engine-stream.ts";
+import { ask, type ContainerRecord, inspectContainer, open } from "../engine/api.ts";
 import { currentMasker } from "../environment.ts";
 import { watchLimits } from "../limits.ts";
 import { appendLog } from "../logs.ts";
@@ -95,7 +97,8 @@ export class Container {
       const run = await ask<{ Id: string }>("POST", `/containers/${record?.Id}/exec`, { body });
       const deadline = withDeadline(signal, Math.ceil((Timeout || 30e9) / 1e6));
       const response = await open("POST", `/exec/${run?.Id}/start`, { body: {}, signal: deadline });
-      for await (const bytes of withoutHeaders(response)) if (output.length < 100_000) output += bytes;
+      for await (const text of Readable.from(withoutHeaders(response)).setEncoding("utf8"))
+        if (output.length < 100_000) output += text;
       const passed = (await ask<{ ExitCode: number | null }>("GET", `/exec/${run?.Id}/json`))?.ExitCode === 0;
       if (passed) this.#healthyRun = record?.State.StartedAt;
       return { passed, output: currentMasker().mask(output).slice(0, 1000) };

@@ -86,16 +86,3 @@ export async function containersWith(...label: string[]): Promise<string[]> {
   const found = await ask<{ Id: string }[]>("GET", `/containers/json?all=1&${filters({ label })}`);
   return (found ?? []).map(({ Id }) => Id);
 }
-
-/** The bytes of a stream in which the engine puts a header before each piece of stdout and of stderr. */
-export async function* withoutHeaders(stream: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
-  let pending: Buffer = Buffer.alloc(0);
-  for await (const chunk of stream) {
-    pending = Buffer.concat([pending, chunk]);
-    while (pending.length >= 8 && pending.length >= 8 + pending.readUInt32BE(4)) {
-      const end = 8 + pending.readUInt32BE(4);
-      yield pending.subarray(8, end);
-      pending = pending.subarray(end);
-    }
-  }
-}

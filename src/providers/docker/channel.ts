@@ -2,13 +2,14 @@ import { once } from "node:events";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
+import { demultiplexer } from "../../protocol/engine-stream.ts";
 import { BaseforkError, hasCode } from "../../protocol/errors.ts";
 import { bridgeCommand } from "../guest/agent.ts";
 import { except } from "./client.ts";
 import type { Engine } from "./engine.ts";
 import type { Limiter } from "./limiter.ts";
 import { isRunning } from "./runs.ts";
-import { demultiplexer, ProcessStream } from "./streams.ts";
+import { ProcessStream } from "./streams.ts";
 
 const settingsFrame = 4;
 const keptMs = 10_000;

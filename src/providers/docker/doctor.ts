@@ -1,17 +1,10 @@
-import { randomBytes } from "node:crypto";
 import type { Check, Diagnosis } from "../../api/doctor.ts";
 import { formatBytes } from "../../protocol/resources.ts";
 import type { Provider } from "../contract.ts";
-import { attempt } from "../diagnosis.ts";
+import { attempt, startTrial } from "../diagnosis.ts";
 import { runtimeImage } from "../guest/agent.ts";
 import { namesIn } from "../guest/state-files.ts";
 import type { Engine } from "./engine.ts";
-
-const trialPrefix = "diagnose-trial-";
-const trials = new Set<string>();
-
-/** Whether the sandbox is one that a diagnosis started, and so the provider's own. */
-export const isTrial = (id: string) => id.startsWith(trialPrefix);
 
 export async function diagnose(provider: Provider, engine: Engine, fix: boolean): Promise<Diagnosis> {
   const reached = await attempt("Docker engine", async () => {
@@ -39,20 +32,8 @@ async function trySandbox(provider: Provider, engine: Engine, mayPull: boolean):
     const detail = `not tried: the first one will pull ${reference}`;
     return { name, ok: false, optional: true, detail, fix: "To do that now, run `basefork doctor --fix`." };
   }
-  const id = trialPrefix + randomBytes(4).toString("hex");
-  trials.add(id);
   return attempt(name, async () => {
-    try {
-      await provider.create(id, { image: await provider.resolveImage([], reference) });
-      await provider.start(id);
-      await provider.setResources(id, {});
-      return `started one on ${reference}, with its gateway and limits`;
-    } finally {
-      trials.delete(id);
-      // Those of a daemon that crashed go too.
-      for (const trial of namesIn(engine.path("sandboxes")).filter(isTrial)) {
-        if (!trials.has(trial)) await provider.destroy(trial);
-      }
-    }
+    await startTrial(provider, () => namesIn(engine.path("sandboxes")), reference);
+    return `started one on ${reference}, with its gateway and limits`;
   });
 }

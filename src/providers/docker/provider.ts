@@ -15,12 +15,13 @@ import type {
   Pruned,
   StartOptions,
 } from "../contract.ts";
+import { isTrial } from "../diagnosis.ts";
 import { chooseImage } from "../guest/images.ts";
 import { Channels, notRunning } from "./channel.ts";
 import { Checkpoints, notFound } from "./checkpoints.ts";
 import { DockerClient, except } from "./client.ts";
 import { sandboxContainer } from "./container.ts";
-import { diagnose, isTrial } from "./doctor.ts";
+import { diagnose } from "./doctor.ts";
 import { Engine } from "./engine.ts";
 import { Gateways } from "./gateways.ts";
 import { Limiter } from "./limiter.ts";

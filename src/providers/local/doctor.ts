@@ -1,17 +1,12 @@
-import { randomBytes } from "node:crypto";
 import type { Check, Diagnosis } from "../../api/doctor.ts";
 import { BaseforkError } from "../../protocol/errors.ts";
 import type { Provider } from "../contract.ts";
+import { attempt, startTrial } from "../diagnosis.ts";
 import { checkLimits } from "./allowance.ts";
 import { cgroupParents } from "./cgroup-parents.ts";
 import { checkEngine, checkImages, checkPrerequisites } from "./prerequisites.ts";
 import type { Storage } from "./storage.ts";
 import type { Toolchains } from "./toolchains/toolchains.ts";
-
-const trialPrefix = "diagnose-trial-";
-
-/** Whether the sandbox is one that a diagnosis started, and so the provider's own. */
-export const isTrial = (id: string) => id.startsWith(trialPrefix);
 
 interface Subject {
   provider: Provider;
@@ -24,7 +19,6 @@ interface Subject {
 /** Finds out what the local provider can do on this host. */
 export class Doctor {
   readonly #subject: Subject;
-  readonly #trials = new Set<string>();
 
   constructor(subject: Subject) {
     this.#subject = subject;
@@ -56,25 +50,11 @@ export class Doctor {
     }
   }
 
-  async #trySandbox(): Promise<Check> {
+  #trySandbox(): Promise<Check> {
     const { provider, storage } = this.#subject;
-    const name = "sandbox";
-    const id = trialPrefix + randomBytes(4).toString("hex");
-    this.#trials.add(id);
-    try {
-      await provider.create(id, { image: await provider.resolveImage([]) });
-      await provider.start(id);
-      await provider.setResources(id, {});
-      return { name, ok: true, detail: "started one, with its namespaces, layers, seccomp filter and network" };
-    } catch (error) {
-      const { message, hint } = BaseforkError.from(error);
-      return { name, ok: false, detail: message, fix: hint };
-    } finally {
-      this.#trials.delete(id);
-      // Those of a daemon that crashed go too.
-      for (const trial of storage.ids("sandboxes").filter(isTrial)) {
-        if (!this.#trials.has(trial)) await provider.destroy(trial);
-      }
-    }
+    return attempt("sandbox", async () => {
+      await startTrial(provider, () => storage.ids("sandboxes"));
+      return "started one, with its namespaces, layers, seccomp filter and network";
+    });
   }
 }

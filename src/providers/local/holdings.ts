@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Holding } from "../contract.ts";
+import { isTrial } from "../diagnosis.ts";
 import { namesIn } from "../guest/state-files.ts";
-import { isTrial } from "./doctor.ts";
 import { Holder } from "./holder.ts";
 import { runOverSandboxFiles } from "./id-map.ts";
 import type { Storage } from "./storage.ts";

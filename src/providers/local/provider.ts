@@ -22,6 +22,7 @@ import type {
   ResolvedTool,
   StartOptions,
 } from "../contract.ts";
+import { isTrial } from "../diagnosis.ts";
 import { readIfPresent } from "../guest/state-files.ts";
 import { dialAgent } from "./agent-socket.ts";
 import { allowance } from "./allowance.ts";
@@ -29,7 +30,7 @@ import { capabilities } from "./capabilities.ts";
 import { cgroupParents } from "./cgroup-parents.ts";
 import { Checkpoints } from "./checkpoints.ts";
 import { storedBytes } from "./disk-usage.ts";
-import { Doctor, isTrial } from "./doctor.ts";
+import { Doctor } from "./doctor.ts";
 import { Gateways } from "./egress/gateways.ts";
 import { hasEngine, requireEngine, storeMounts } from "./engine.ts";
 import { Holder } from "./holder.ts";

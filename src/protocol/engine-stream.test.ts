@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { demultiplexer } from "./streams.ts";
+import { demultiplexer } from "./engine-stream.ts";
 
 test("each stream gets its own bytes, however the engine's are cut", () => {
   const frames = fc.array(fc.record({ stream: fc.constantFrom(1, 2), bytes: fc.uint8Array({ maxLength: 30 }) }));
