@@ -145,6 +145,8 @@ test("--watch follows new folders, atomic saves and branches, outlasts a conflic
   project.git("switch", "main");
   await eventually(() => output(task, "test ! -e new && grep main a && grep main lib/b"));
 
+  // Files arrive before Git records them, and `git checkout` below needs the host's version recorded.
+  await task.sync();
   await output(task, "echo task >a");
   project.write({ a: "host" });
   await eventually(() => said.includes("Changed both"));
