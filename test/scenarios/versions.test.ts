@@ -1,9 +1,10 @@
-import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { version } from "../../src/api/version.ts";
+import { migrations } from "../../src/store/migrations.ts";
 import { useHome } from "../support/demo-project.ts";
 import { cliPath, get } from "../support/home.ts";
 import { folderWith } from "../support/source-repository.ts";
@@ -43,14 +44,16 @@ test("a home from a newer version is refused, and its store is untouched", async
   await home.json(["ls"]);
   await home.json(["daemon", "stop"]);
   const file = join(home.path, "state.db");
-  const raiseFormat = (by) => {
+  const setFormat = (format) => {
     const database = new DatabaseSync(file);
-    database.exec(`PRAGMA user_version = ${database.prepare("PRAGMA user_version").get().user_version + by}`);
+    // Whoever closes the store last moves its log into the file, so the bytes hold still only once the log is empty.
+    database.exec(`PRAGMA user_version = ${format}; PRAGMA wal_checkpoint(TRUNCATE)`);
     database.close();
   };
-  raiseFormat(1);
+  setFormat(migrations.length + 1);
   const before = readFileSync(file);
   expect(await home.failure(["ls"])).toMatchObject({ code: "newer_home" });
   expect(readFileSync(file).equals(before)).toBe(true);
-  raiseFormat(-1);
+  expect(statSync(`${file}-wal`, { throwIfNoEntry: false })?.size ?? 0).toBe(0);
+  setFormat(migrations.length);
 });
