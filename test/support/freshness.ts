@@ -216,6 +216,12 @@ async function expectHotReload(shared, project, framework, name) {
   const browser = await launchBrowser();
   try {
     const tab = await browser.newPage();
+    const heard = [];
+    tab.on("load", () => heard.push("load")).on("console", (message) => heard.push(message.text()));
+    tab.on("pageerror", ({ message }) => heard.push(message));
+    tab.on("websocket", (socket) =>
+      socket.on("framereceived", ({ payload }) => heard.push(`${payload}`.slice(0, 300))),
+    );
     const connected = new Promise((done) => tab.on("websocket", (socket) => socket.once("framereceived", done)));
     await Promise.all([tab.goto(task.previews[0].url), connected]);
     await tab.getByText("old-home").waitFor();
@@ -235,7 +241,7 @@ async function expectHotReload(shared, project, framework, name) {
     }
     await task.sync();
     await check(task);
-    expect(await tab.evaluate("window.sameDocument")).toBe(true);
+    expect(await tab.evaluate("window.sameDocument"), [...heard, await task.logs()].join("\n")).toBe(true);
   } finally {
     await browser.close();
   }
