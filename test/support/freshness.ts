@@ -1,4 +1,5 @@
 import { rmSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { launchBrowser } from "./browser.ts";
@@ -172,7 +173,7 @@ export function describeFreshness(...frameworks: string[]) {
   test.each(cases.filter(([name]) => frameworks.includes(name)))(
     "the first response after a claim or a sync is fresh: %s",
     { timeout: (claims || 10) * 60_000 },
-    async (_, framework, usual) => {
+    async (title, framework, usual) => {
       const project = projectWith(shared, { ...common, ...framework.files }, profile);
       const { project: name } = await project.provision();
       for (const [round, [atClaim, atSync]] of rounds(framework, usual).entries()) {
@@ -203,16 +204,23 @@ export function describeFreshness(...frameworks: string[]) {
         project.git("checkout", ".");
         project.git("clean", "-fd");
       }
-      if (!claims) await expectHotReload(shared, project, framework, name);
+      if (!claims) {
+        await readySpares(shared.basefork, name);
+        const task = await project.up("open");
+        await expectHotReload(task, project, framework);
+        if (title === "Next.js 14") await expectHarmlessRemoval(task, project, framework);
+      }
       await shared.basefork.projects.remove(name, { force: true });
     },
   );
 }
 
-/** A sync changes an open page, and its sentinel never reloads it. */
-async function expectHotReload(shared, project, framework, name) {
-  await readySpares(shared.basefork, name);
-  const task = await project.up("open");
+/** Next.js fails a request that meets a manifest being rewritten, and its page then reloads: vercel/next.js#97594. */
+const manifestRace = /Unexpected end of JSON input\s+at JSON.parse.*\s+at loadManifest|Manifest file is empty/;
+
+/** A sync changes an open page without reloading it. Only a try that met the manifest race is made again. */
+async function expectHotReload(task, project, framework, triesLeft = 2) {
+  const logged = (await task.logs()).length;
   const browser = await launchBrowser();
   try {
     const tab = await browser.newPage();
@@ -224,7 +232,7 @@ async function expectHotReload(shared, project, framework, name) {
     );
     const connected = new Promise((done) => tab.on("websocket", (socket) => socket.once("framereceived", done)));
     await Promise.all([tab.goto(task.previews[0].url), connected]);
-    await tab.getByText("old-home").waitFor();
+    await tab.getByText("old-part").waitFor();
     await tab.evaluate("window.sameDocument = true");
     for (const text of ["first", "second"]) {
       edit(project, framework, ["changed"], text);
@@ -242,7 +250,26 @@ async function expectHotReload(shared, project, framework, name) {
     await task.sync();
     await check(task);
     expect(await tab.evaluate("window.sameDocument"), [...heard, await task.logs()].join("\n")).toBe(true);
+    return;
+  } catch (error) {
+    if (triesLeft === 0 || !manifestRace.test((await task.logs()).slice(logged))) throw error;
   } finally {
     await browser.close();
   }
+  await expectHotReload(task, project, framework, triesLeft - 1);
+}
+
+/** A sentinel that is removed while webpack compiles leaves the server working, and no types for `tsc` to fail on. */
+async function expectHarmlessRemoval(task, project, framework) {
+  for (const delayMs of [30, 60, 90]) {
+    edit(project, framework, ["changed"], `removal${delayMs}`);
+    await task.sync();
+    await task.files.write("lib/part.js", constant(`part-${delayMs}`));
+    await sleep(delayMs);
+    await output(task, "sleep 1");
+  }
+  expect((await task.fetch("/")).text).toContain("part-90");
+  expect(await output(task, "find .next/types -type f -path '*basefork-probe*'")).toBe("");
+  // A build starts by emptying the folder.
+  expect(await output(task, "rm -r .next/types && echo emptied")).toBe("emptied");
 }

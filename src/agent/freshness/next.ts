@@ -1,6 +1,10 @@
-import { existsSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readFileSync, realpathSync, symlinkSync } from "node:fs";
+import { join, relative } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { layout } from "../../protocol/layout.ts";
+import { toRawPath } from "../../protocol/manifest.ts";
+import { makeParents } from "../workspace/place.ts";
+import { onDisk } from "../workspace/tree.ts";
 import { ask, type DevServer } from "./dev-server.ts";
 import { type Changes, configurationFiles } from "./restart-rules.ts";
 import { newSentinelName, Sentinel } from "./sentinel.ts";
@@ -16,10 +20,26 @@ const routeTableMs = 230;
 const routesFolder = (root: string, kind: "app" | "pages") =>
   [kind, `src/${kind}`].map((folder) => join(root, folder)).find(existsSync);
 
-/** `basePath`, where the configuration spells it out. */
-export function basePathOf(root: string): string {
+/** A setting that is a path, where the configuration spells it out. */
+function pathSetting(root: string, key: "basePath" | "distDir"): string | undefined {
   const text = configurationFiles(root).map((file) => readFileSync(file, "utf8"));
-  return /\bbasePath["']?\s*:\s*["'`](\/[\w./-]*)["'`]/.exec(text.join("\n"))?.[1] ?? "";
+  return new RegExp(`\\b${key}["']?\\s*:\\s*["'\`]([\\w./-]+)["'\`]`).exec(text.join("\n"))?.[1];
+}
+
+export const basePathOf = (root: string) => pathSetting(root, "basePath") ?? "";
+
+/**
+ * At each compile Next.js writes a file of types for each route, and one that outlives its route fails `tsc`. Removing it
+ * is no answer: a compile that is under way writes it again or, finding its folder gone, fails until the server restarts.
+ */
+function discardTypes(root: string, route: string): void {
+  const output = join(root, pathSetting(root, "distDir") ?? ".next");
+  const built = [join(output, "dev"), output].find(existsSync);
+  if (!built) return;
+  const types = toRawPath(relative(layout.workspace, join(realpathSync(built), "types/app", route, "route.ts")));
+  if (types.startsWith("../")) return;
+  makeParents(types);
+  symlinkSync("/dev/null", onDisk(types));
 }
 
 /** A route handler, or for the Pages Router a page. Undefined if the project has no routes. */
@@ -27,14 +47,13 @@ export function nextSentinel({ root }: DevServer): Sentinel | undefined {
   const name = newSentinelName();
   const url = `${basePathOf(root)}/${name}`;
   const [app, pages] = [routesFolder(root, "app"), routesFolder(root, "pages")];
-  const built = (...paths: string[]) =>
-    [".next", ".next/dev"].flatMap((folder) => paths.map((path) => join(root, folder, path)));
   if (app) {
+    discardTypes(root, name);
     return new Sentinel({
       url,
       file: join(app, name, "route.js"),
       source: (nonce) => `export const GET = () => new Response("${nonce}");\n`,
-      traces: [join(app, name), ...built(`types/app/${name}`)],
+      trace: join(app, name),
     });
   }
   if (!pages) return undefined;
@@ -43,7 +62,7 @@ export function nextSentinel({ root }: DevServer): Sentinel | undefined {
     url,
     file,
     source: (nonce) => `export default function Page() { return "${nonce}"; }\n`,
-    traces: [file],
+    trace: file,
   });
 }
 

@@ -4,12 +4,12 @@ import { layout } from "../../protocol/layout.ts";
 import { unlessGone } from "../../protocol/walk.ts";
 import { sentinelMark } from "./sentinel-mark.ts";
 
-/** Where a sentinel's file goes, what it holds, the address that serves it, and all that it leaves on disk. */
+/** Where a sentinel's file goes, what it holds, the address that serves it, and the file or folder to remove. */
 export interface SentinelPlan {
   file: string;
   source(nonce: string): string;
   url: string;
-  traces: string[];
+  trace: string;
 }
 
 /** Lists the traces of the sentinels that exist, so that a fork or a restart of the sandbox can clear them. */
@@ -64,12 +64,12 @@ export class Sentinel {
     if (onlyIfRetired && !this.#removal) return;
     clearTimeout(this.#removal);
     if (!live.delete(this)) return;
-    erase(this.plan.traces);
+    erase([this.plan.trace]);
   }
 }
 
 function record(): void {
-  const traces = [...live].flatMap(({ plan }) => plan.traces);
+  const traces = [...live].map(({ plan }) => plan.trace);
   if (traces.length === 0) fs.rmSync(journal, { force: true });
   else fs.writeFileSync(journal, traces.join("\0"));
 }

@@ -26,7 +26,7 @@ export async function viteSentinel(server: DevServer, signal: AbortSignal): Prom
     file,
     url,
     source: (nonce) => `import.meta.hot.accept();\nexport default "${nonce}";\n`,
-    traces: [file],
+    trace: file,
   });
   const nonce = sentinel.write();
   // A first request reads the disk, and proves nothing. From then on, only the watcher brings a new nonce.
