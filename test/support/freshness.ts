@@ -215,12 +215,13 @@ export function describeFreshness(...frameworks: string[]) {
   );
 }
 
-/** Next.js fails a request that meets a manifest being rewritten, and its page then reloads: vercel/next.js#97594. */
+/** Next.js fails a request that meets a manifest being rewritten, and its page then reloads. See docs/sync.md. */
 const manifestRace = /Unexpected end of JSON input\s+at JSON.parse.*\s+at loadManifest|Manifest file is empty/;
 
 /** A sync changes an open page without reloading it. Only a try that met the manifest race is made again. */
-async function expectHotReload(task, project, framework, triesLeft = 2) {
-  const logged = (await task.logs()).length;
+async function expectHotReload(task, project, framework, shown = "old-home", triesLeft = 2) {
+  const wholeLog = () => task.logs({ tail: "all" });
+  const logged = (await wholeLog()).length;
   const browser = await launchBrowser();
   try {
     const tab = await browser.newPage();
@@ -232,7 +233,7 @@ async function expectHotReload(task, project, framework, triesLeft = 2) {
     );
     const connected = new Promise((done) => tab.on("websocket", (socket) => socket.once("framereceived", done)));
     await Promise.all([tab.goto(task.previews[0].url), connected]);
-    await tab.getByText("old-part").waitFor();
+    await tab.getByText(shown).waitFor();
     await tab.evaluate("window.sameDocument = true");
     for (const text of ["first", "second"]) {
       edit(project, framework, ["changed"], text);
@@ -249,14 +250,12 @@ async function expectHotReload(task, project, framework, triesLeft = 2) {
     }
     await task.sync();
     await check(task);
-    expect(await tab.evaluate("window.sameDocument"), [...heard, await task.logs()].join("\n")).toBe(true);
-    return;
-  } catch (error) {
-    if (triesLeft === 0 || !manifestRace.test((await task.logs()).slice(logged))) throw error;
+    const [kept, log] = [await tab.evaluate("window.sameDocument"), (await wholeLog()).slice(logged)];
+    if (kept || triesLeft === 0 || !manifestRace.test(log)) return expect(kept, [...heard, log].join("\n")).toBe(true);
   } finally {
     await browser.close();
   }
-  await expectHotReload(task, project, framework, triesLeft - 1);
+  await expectHotReload(task, project, framework, "home-watched", triesLeft - 1);
 }
 
 /** A sentinel that is removed while webpack compiles leaves the server working, and no types for `tsc` to fail on. */

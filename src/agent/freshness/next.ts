@@ -33,13 +33,19 @@ export const basePathOf = (root: string) => pathSetting(root, "basePath") ?? "";
  * is no answer: a compile that is under way writes it again or, finding its folder gone, fails until the server restarts.
  */
 function discardTypes(root: string, route: string): void {
-  const output = join(root, pathSetting(root, "distDir") ?? ".next");
-  const built = [join(output, "dev"), output].find(existsSync);
-  if (!built) return;
-  const types = toRawPath(relative(layout.workspace, join(realpathSync(built), "types/app", route, "route.ts")));
-  if (types.startsWith("../")) return;
-  makeParents(types);
-  symlinkSync("/dev/null", onDisk(types));
+  // The setting may be in a comment, or for production only.
+  for (const output of new Set([".next", pathSetting(root, "distDir") ?? ".next"])) {
+    const built = [join(root, output, "dev"), join(root, output)].find(existsSync);
+    if (!built) continue;
+    try {
+      const types = toRawPath(relative(layout.workspace, join(realpathSync(built), "types/app", route, "route.ts")));
+      if (types.startsWith("../")) continue;
+      makeParents(types);
+      symlinkSync("/dev/null", onDisk(types));
+    } catch {
+      // The sentinel works without it, and a fresh page matters more.
+    }
+  }
 }
 
 /** A route handler, or for the Pages Router a page. Undefined if the project has no routes. */
