@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { Engine } from "../../src/providers/docker/engine.ts";
 import { describeConformance } from "./conformance.ts";
 import { describeEgress } from "./docker-egress.ts";
 import { useDocker } from "./docker-fixtures.ts";
@@ -38,6 +39,22 @@ describe("on Docker", () => {
     expect(await provider.meter("a")).toBeUndefined();
     await provider.start("a");
     expect(await shell(provider, "a", "rm large; echo freed")).toBe("freed");
+  });
+
+  test("pause and resume take effect while a late event has the engine report the state before", async () => {
+    const { provider, image, name } = await docker.newSubject();
+    await provider.create("a", { image });
+    await provider.start("a");
+    const inspect = () => docker.engine.api.getContainer(name("a")).inspect();
+    const spy = vi.spyOn(Engine.prototype, "inspect");
+    onTestFinished(() => spy.mockRestore());
+    await provider.pause("a");
+    for (const verb of ["pause", "resume", "resume", "pause"]) {
+      const found = await inspect();
+      spy.mockResolvedValueOnce({ ...found, State: { ...found.State, Paused: !found.State.Paused } });
+      await provider[verb]("a");
+      await expect.poll(async () => (await inspect()).State.Paused, { timeout: 5_000 }).toBe(verb === "pause");
+    }
   });
 
   test("a checkpoint holds an image's volumes, is counted once, and goes with its last fork", async () => {

@@ -25,6 +25,7 @@ import { diagnose } from "./doctor.ts";
 import { Engine } from "./engine.ts";
 import { Gateways } from "./gateways.ts";
 import { Limiter } from "./limiter.ts";
+import { Pauses } from "./pauses.ts";
 import { beginRun, findRunning, isRunning, mayRun, park } from "./runs.ts";
 import { Share } from "./share.ts";
 import { sweep } from "./sweep.ts";
@@ -54,6 +55,7 @@ class DockerProvider implements Provider {
   readonly #gateways: Gateways;
   readonly #limiter: Limiter;
   readonly #channels: Channels;
+  readonly #pauses: Pauses;
 
   constructor(engine: Engine) {
     this.#engine = engine;
@@ -62,6 +64,7 @@ class DockerProvider implements Provider {
     this.#gateways = new Gateways(engine);
     this.#limiter = new Limiter(engine);
     this.#channels = new Channels(engine, this.#limiter);
+    this.#pauses = new Pauses(engine);
   }
 
   diagnose({ fix = false } = {}) {
@@ -140,8 +143,8 @@ class DockerProvider implements Provider {
   async checkpoint(id: string, checkpointId: string): Promise<void> {
     if (await this.#checkpoints.has(checkpointId)) return;
     const container = await this.#container(id);
-    const freezes = container.State.Running && !container.State.Paused;
-    if (freezes) await this.#act("pause", container).catch(except(409));
+    const whileUp = () => this.#find(id).then((found) => (found?.State.Running ? found : undefined));
+    const freezes = await this.#pauses.set(id, true, whileUp).catch(except(409));
     try {
       await this.#checkpoints.save(container, checkpointId);
     } finally {
@@ -150,14 +153,12 @@ class DockerProvider implements Provider {
   }
 
   async pause(id: string): Promise<void> {
-    const container = await findRunning(this.#engine, id);
-    if (!container) throw notRunning(id);
-    if (!container.State.Paused) await this.#act("pause", container);
+    const changed = await this.#pauses.set(id, true, () => findRunning(this.#engine, id));
+    if (changed === undefined) throw notRunning(id);
   }
 
   async resume(id: string): Promise<void> {
-    const container = await findRunning(this.#engine, id);
-    if (container?.State.Paused) await this.#act("unpause", container);
+    await this.#pauses.set(id, false, () => findRunning(this.#engine, id));
   }
 
   async deleteCheckpoint(checkpointId: string): Promise<void> {
@@ -219,16 +220,13 @@ class DockerProvider implements Provider {
   async #forget(id: string): Promise<void> {
     this.#limiter.unwatch(id);
     this.#channels.drop(id);
+    this.#pauses.forget(id);
     await this.#limiter.settled(id);
   }
 
   async #cutOff(id: string): Promise<void> {
     await this.#gateways.keepRefusals(id);
     await this.#gateways.remove(id);
-  }
-
-  async #act(verb: "pause" | "unpause", { Id }: Docker.ContainerInspectInfo): Promise<void> {
-    await this.#engine.call(`${verb} a sandbox`, async (api) => api.getContainer(Id)[verb]());
   }
 
   #find(id: string) {
